@@ -1,6 +1,7 @@
 # Each target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := dask,device,encoder,onnx,sql
 
 .PHONY: demo test lint docs peers lowest
 
@@ -24,7 +25,7 @@ lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
-		--editable ".[dask,onnx]"
+		--editable ".[$(EXTRAS)]"
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --group test
 	.venv-lowest/bin/pytest --numprocesses=auto --dist=worksteal
 
@@ -39,5 +40,5 @@ peers: .venv/has-package
 	touch $@
 
 .venv/has-tools: .venv/has-package
-	$(BIN)/pip install --quiet --editable ".[dask,onnx]" --group test --group lint --group docs
+	$(BIN)/pip install --quiet --editable ".[$(EXTRAS)]" --group test --group lint --group docs
 	touch $@
