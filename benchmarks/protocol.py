@@ -10,7 +10,7 @@ from sklearn.metrics import label_ranking_average_precision_score
 from sklearn.model_selection import train_test_split
 
 from paretolearn import MLkNN, load_dataset
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 
 CLASS_SETS = (
     *("chart", "dermatology", "ecoli", "libras", "yeast"),

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from paretolearn.data.loading import load_dataset
     from paretolearn.experiments.comparison import compare
     from paretolearn.export.exporting import export_model
-    from paretolearn.features.pareto import ParetoSelector
-    from paretolearn.features.spar import SparSelector
-    from paretolearn.features.wrapper import WrapperSelector
+    from paretolearn.features.pareto.selector import ParetoSelector
+    from paretolearn.features.spar.selector import SparSelector
+    from paretolearn.features.wrapper.selector import WrapperSelector
     from paretolearn.model.table import TableClassifier
     from paretolearn.multilabel.mlknn import MLkNN
     from paretolearn.multilabel.splits import MultilabelStratifiedKFold, multilabel_train_test_split
@@ -62,10 +62,10 @@ _HOMES = {
     "MLkNN": "multilabel.mlknn",
     "MultilabelStratifiedKFold": "multilabel.splits",
     "ParetoCodeClassifier": "codes.ternary.classifier",
-    "ParetoSelector": "features.pareto",
-    "SparSelector": "features.spar",
+    "ParetoSelector": "features.pareto.selector",
+    "SparSelector": "features.spar.selector",
     "TableClassifier": "model.table",
-    "WrapperSelector": "features.wrapper",
+    "WrapperSelector": "features.wrapper.selector",
     "compare": "experiments.comparison",
     "export_model": "export.exporting",
     "load_dataset": "data.loading",

@@ -9,8 +9,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from paretolearn import load_dataset
 from paretolearn.cli.spelling import with_flags
-from paretolearn.data.codings import MAX_CATEGORIES
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.codings import MAX_CATEGORIES
+from paretolearn.data.encoding.encoder import Encoder
 
 HEADER = """@relation r
 @attribute size numeric

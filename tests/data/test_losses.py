@@ -13,11 +13,11 @@ from scipy import sparse
 from scipy.io import savemat
 
 from paretolearn import load_dataset
-from paretolearn.data.cells import Cells
 from paretolearn.data.frames import table_of
-from paretolearn.data.numerals import decimal_mark, parse_numbers
-from paretolearn.data.plain_numbers import plain_columns
-from paretolearn.data.spelling import GAPS
+from paretolearn.data.kinds.cells import Cells
+from paretolearn.data.kinds.numerals import decimal_mark, parse_numbers
+from paretolearn.data.kinds.plain_numbers import plain_columns
+from paretolearn.data.kinds.spelling import GAPS
 from paretolearn.runtime import memory
 
 

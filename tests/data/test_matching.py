@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from paretolearn import load_dataset
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.matching import load_features, load_test_dataset
 
 TRAIN = """zone,paid,day,size,class

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from paretolearn import load_dataset
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.matching import load_test_dataset
 
 # Rows, features, classes or labels, and labels per row.

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from paretolearn.data import codings, text
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding import codings
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_of
-from paretolearn.data.text import Repeats, TermFinder, find_terms
+from paretolearn.data.text import vocabulary as text
+from paretolearn.data.text.vocabulary import Repeats, TermFinder, find_terms
 from paretolearn.data.tokens import LONGEST_TERM, Vocabulary, VocabularySizes, normalised
 
 CELLS = [

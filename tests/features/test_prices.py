@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from paretolearn import ParetoSelector
-from paretolearn.features.columns import Columns, choices_of
-from paretolearn.features.logistic import Logistic
+from paretolearn.features.pareto.columns import Columns, choices_of
+from paretolearn.features.pareto.surrogates.logistic import Logistic
 
 NAMES = ["age", "scan", "blood", "ratio", "noise"]
 PRICES = {"age": 1, "scan": 30, "noise": 2, ("blood", "ratio"): 10, ("scan", "ratio"): 5}
@@ -127,16 +127,16 @@ def test_a_subset_that_the_model_cannot_fit_is_skipped():
     assert any("too narrow" in note for note in search.notes_)
 
 
-def test_the_logistic_stand_in_is_near_leaving_each_row_out():
+def test_the_logistic_surrogate_is_near_leaving_each_row_out():
     X, y = patients(80)
     X, labels = (X - X.mean()).to_numpy(), np.eye(2)[y]
     parts = (part.astype(np.float32) for part in (X.T, labels[:, 1:].T, np.ones(80)))
-    stand_in = Logistic(*parts, are_classes=False)
+    surrogate = Logistic(*parts, are_classes=False)
     for subset in ([0], [1, 2], [0, 1, 2, 3, 4]):
         left_out = cross_val_predict(
             LogisticRegression(), X[:, subset], y, cv=KFold(80), method="predict_proba"
         )
-        assert stand_in(np.array(subset)) == pytest.approx(
+        assert surrogate(np.array(subset)) == pytest.approx(
             np.mean((left_out - labels) ** 2), rel=0.1
         )
-    assert stand_in.gradient(np.array([0])).argsort()[:2].tolist() == [1, 2]
+    assert surrogate.gradient(np.array([0])).argsort()[:2].tolist() == [1, 2]

@@ -10,8 +10,8 @@ from scipy import sparse
 from paretolearn import SparSelector
 from paretolearn.features import gram as gram_module
 from paretolearn.features.gram import gram_of
-from paretolearn.features.reconstruction import loss_of, solve, sparse_rows
-from paretolearn.features.spar_problem import spread_sizes
+from paretolearn.features.spar.problem import spread_sizes
+from paretolearn.features.spar.reconstruction import loss_of, solve, sparse_rows
 from paretolearn.features.stepwise import backward, forward
 from paretolearn.search.driver import Driver
 from tests.references import plain_r1

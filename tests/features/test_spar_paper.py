@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 
 from paretolearn import SparSelector
-from paretolearn.features import reconstruction
-from paretolearn.features.reconstruction import loss_of, records, solve, with_rows
-from paretolearn.features.spar_children import raw_children
-from paretolearn.features.spar_problem import SparProblem, ragged
-from paretolearn.features.spar_sweeps import Swept, swap_among_rows
-from paretolearn.features.spar_variation import RefineParents
+from paretolearn.features.spar import reconstruction
+from paretolearn.features.spar.children import raw_children
+from paretolearn.features.spar.problem import SparProblem, ragged
+from paretolearn.features.spar.reconstruction import loss_of, records, solve, with_rows
+from paretolearn.features.spar.sweeps import Swept, swap_among_rows
+from paretolearn.features.spar.variation import RefineParents
 from paretolearn.runtime.workers import Workers
 from paretolearn.search.protocols import Mating
 from tests.features.test_spar import centred, gram_for, seeds

@@ -15,7 +15,7 @@ from paretolearn import (
     load_model,
     save_model,
 )
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_of
 from paretolearn.data.tokens import Vocabulary
 from paretolearn.model.compact import InputBytes, text_tutor
@@ -78,7 +78,7 @@ def test_each_point_needs_only_its_columns_and_pays_for_them(model):
         assert picked.required_columns_ == columns[front.solutions[point]].tolist()
         whole = model.search_.models_[point].predict_proba(model.encoder_.transform(X))
         np.testing.assert_allclose(picked.predict_proba(X[picked.required_columns_]), whole)
-        classifier, encoder = picked._standing
+        classifier, encoder = picked._selected
         expected = classifier.model_.body.n_bytes
         for coding in encoder.codings_:
             if coding.kind == "text":

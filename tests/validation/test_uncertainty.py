@@ -5,8 +5,8 @@ from sklearn.metrics import accuracy_score, make_scorer
 
 from paretolearn import Front
 from paretolearn.pareto.front import choose
-from paretolearn.validation.answers import Answers
-from paretolearn.validation.scoring import Judge
+from paretolearn.validation.predictions import Predictions
+from paretolearn.validation.scoring import Scorer
 from paretolearn.validation.uncertainty import difference, standard_error, standard_errors
 
 CLASSES = np.arange(3)
@@ -19,8 +19,8 @@ def guesses(n_rows, seed=0):
 
 
 def estimates(y, *said, scoring=None, groups=None):
-    judge = Judge(scoring, y, CLASSES, groups=groups)
-    return [judge.estimate(Answers(predicted)) for predicted in said]
+    scorer = Scorer(scoring, y, CLASSES, groups=groups)
+    return [scorer.estimate(Predictions(predicted)) for predicted in said]
 
 
 def test_a_difference_is_a_paired_t_test_widened_by_one_row():

@@ -55,7 +55,7 @@ def _show_shopping_list(run: Run) -> None:
     for name, others in list(bought.substitutes.items())[:_MOST_SUBSTITUTES]:
         say(f"{listed(others)} could stand in for {listed([name])}.")
     if (n_more := len(bought.substitutes) - _MOST_SUBSTITUTES) > 0:
-        say(f"The report names stand-ins for {counted(n_more, 'more column')}.")
+        say(f"The report names substitutes for {counted(n_more, 'more column')}.")
 
 
 def _show_front(run: Run) -> None:

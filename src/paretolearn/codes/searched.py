@@ -98,7 +98,7 @@ class SearchedCodeClassifier(BaseCodeClassifier, SearchEstimator):
         data, groups = self._refitting_set(X, y, sample_weight, groups)
         with one_blas_thread():
             self._hold(self.front_, self._refitted_models(data, groups), data.X)
-        self._stand_on(self.point_index_)
+        self._select(self.point_index_)
 
     def _refitted_models(self, data: TrainingSet, groups: Any) -> list[CodeModel]:
         """For plain decoders, of which only the sharpness depends on the rows."""
@@ -118,8 +118,8 @@ class SearchedCodeClassifier(BaseCodeClassifier, SearchEstimator):
         self._point_learners = [positions]
         self._point_decoders = [self._point_decoders[point]]
 
-    def _stand_on(self, point: int) -> None:
-        super()._stand_on(point)
+    def _select(self, point: int) -> None:
+        super()._select(point)
         self.code_book_ = self.front_.solutions[point]
         self.estimators_ = [self._learners[index] for index in self._point_learners[point]]
         self._decoder = self._point_decoders[point]

@@ -43,7 +43,7 @@ from paretolearn.search.estimator import SearchEstimator
 from paretolearn.search.loop import Search, State
 from paretolearn.search.moead import MOEAD, ReferencePoints
 from paretolearn.validation.decisions import class_offsets
-from paretolearn.validation.scoring import Judge, scorer_of
+from paretolearn.validation.scoring import Scorer, sklearn_scorer
 from paretolearn.validation.splitting import Fold, KeepsSplits, checked_weights, folds_of
 
 _N_FOLDS = 3
@@ -197,13 +197,13 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         """`fit`, for a caller whose inputs cost other bytes than their positions, or are terms."""
         self._check_choice_of_point()
         check_count("n_generations", self.n_generations, least=0)
-        scorer_of(self.scoring)
+        sklearn_scorer(self.scoring)
         course, y, weights = self._course(X, y, sample_weight, input_bytes, tutor)
         X, classes = course.X, None if course.multilabel else self.classes_
 
-        def judge_of(folds: tuple[Fold, ...]) -> Judge:
+        def scorer_for(folds: tuple[Fold, ...]) -> Scorer:
             rows = np.concatenate([test for _, test in folds])
-            return Judge(
+            return Scorer(
                 self.scoring,
                 y[rows],
                 classes,
@@ -217,7 +217,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
             course = replace(course, seed=driver.seed)
             folds = self._folds(course, y, groups)
             driver.depend_on("cv", folds)
-            lessons = self._lessons(course, folds, judge_of(folds), driver)
+            lessons = self._lessons(course, folds, scorer_for(folds), driver)
             budgets = budgets_for(lessons, self.max_bytes)
             workers = driver.workers((lessons[0], driver.seed))
             problem = BudgetProblem(workers, driver.memo("tried"), budgets)
@@ -226,7 +226,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
             finalists = finalists_of(found, lessons, problem, self.max_bytes, driver)
             folds = folds[: min(len(finalist.of_folds) for finalist in finalists)]
             held_out = [X[test] for _, test in folds]
-            front, points = front_of(finalists, held_out, judge_of(folds), self.max_bytes)
+            front, points = front_of(finalists, held_out, scorer_for(folds), self.max_bytes)
         self.models_ = [point.model for point in points]
         self._shapes = np.array([point.shape for point in points])
         return self._conclude(driver, state, front)
@@ -234,7 +234,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
     def _course(
         self, X: Any, y: Any, sample_weight: Any, input_bytes: Any, tutor: Tutor | None
     ) -> tuple[Course, np.ndarray, np.ndarray | None]:
-        """The checked rows; the target as a `Judge` takes it; and the user's weights."""
+        """The checked rows; the target as a `Scorer` takes it; and the user's weights."""
         X, y = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **_ROWS)
         if (largest := float(max(X.max(), -X.min()))) > LARGEST_VALUE:
             raise ValueError(f"X holds {largest:g}; a stored model takes up to {LARGEST_VALUE:g}.")
@@ -264,7 +264,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         return folds_of(_N_FOLDS if self.cv is None else self._splitter(), X, y, groups, seed)
 
     def _lessons(
-        self, course: Course, folds: tuple[Fold, ...], judge: Judge, driver: Driver
+        self, course: Course, folds: tuple[Fold, ...], scorer: Scorer, driver: Driver
     ) -> list[Lesson]:
         """One for each fold, and last one on all rows."""
         splits = (*folds, (np.arange(len(course.targets)), _NO_ROWS))
@@ -274,7 +274,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
             driver.notes.append("The fit was stopped before all its teachers were trained.")
             driver.checkpoint = None  # an unhurried fit must not resume from what follows
         self._blend, chances = held_out_blend(course, sheets, opinions)
-        self._offsets = None if course.multilabel else class_offsets(judge, chances)
+        self._offsets = None if course.multilabel else class_offsets(scorer, chances)
         return [
             lesson_of(
                 course, sheet, opinions.pop(0), self._blend, self._offsets, course.generator(5, i)
@@ -325,7 +325,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
             sizes=sizes,
             solutions=masks_of(models, self.n_features_in_),
         )
-        self._stand_on(self.point_index_)
+        self._select(self.point_index_)
         return self
 
     @property
@@ -336,8 +336,8 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         super()._keep_only(point)
         self.models_, self._shapes = [self.models_[point]], self._shapes[[point]]
 
-    def _stand_on(self, point: int) -> None:
-        super()._stand_on(point)
+    def _select(self, point: int) -> None:
+        super()._select(point)
         self.model_: CompactModel = self.models_[point]
         self.n_bytes_ = self.model_.n_bytes
 

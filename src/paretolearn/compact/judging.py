@@ -12,33 +12,33 @@ from paretolearn.compact.lesson import THRESHOLD_BITS
 from paretolearn.compact.packing import Packed
 from paretolearn.compact.stored import CompactModel, probabilities
 from paretolearn.pareto.front import Front, front_order
-from paretolearn.validation.answers import Answers
 from paretolearn.validation.decisions import label_thresholds
-from paretolearn.validation.scoring import Judge
+from paretolearn.validation.predictions import Predictions
+from paretolearn.validation.scoring import Scorer
 from paretolearn.validation.uncertainty import standard_errors
 
 _FARTHEST_THRESHOLD = 12
 
 
 def front_of(
-    finalists: list[Finalist], held_out: list[Any], judge: Judge, max_bytes: int | None
+    finalists: list[Finalist], held_out: list[Any], scorer: Scorer, max_bytes: int | None
 ) -> tuple[Front, list[Finalist]]:
     """`held_out` has the rows of each fold. The finalists of the front come with thresholds."""
-    judged = [_judged(finalist, held_out, judge) for finalist in finalists]
+    judged = [_judged(finalist, held_out, scorer) for finalist in finalists]
     judged = [pair for pair in judged if pair[0].model.n_bytes <= (max_bytes or math.inf)]
     sizes = np.array([finalist.model.n_bytes for finalist, _ in judged])
-    objectives = np.column_stack([[judge.loss(answers) for _, answers in judged], sizes])
+    objectives = np.column_stack([[scorer.loss(predictions) for _, predictions in judged], sizes])
     order = front_order(objectives, sizes)
     points = [judged[point][0] for point in order]
     front = Front(
         objectives[order],
-        (judge.name, "n_bytes"),
+        (scorer.name, "n_bytes"),
         masks_of([point.model for point in points], held_out[0].shape[1]),
         sizes[order],
         validated=True,
         cost="bytes",
-        loss=judge.title,
-        standard_errors=standard_errors([judge.estimate(judged[point][1]) for point in order]),
+        loss=scorer.title,
+        standard_errors=standard_errors([scorer.estimate(judged[point][1]) for point in order]),
     )
     return front, points
 
@@ -50,12 +50,14 @@ def masks_of(models: list[CompactModel], n_features: int) -> np.ndarray:
     return masks
 
 
-def _judged(finalist: Finalist, held_out: list[Any], judge: Judge) -> tuple[Finalist, Answers]:
+def _judged(
+    finalist: Finalist, held_out: list[Any], scorer: Scorer
+) -> tuple[Finalist, Predictions]:
     model = finalist.model
     pairs = zip(finalist.of_folds, held_out, strict=False)
     scores = np.vstack([of_fold.scores(rows) for of_fold, rows in pairs])
     chances = probabilities(scores, model.multilabel)
-    if model.multilabel and (edges := logit(label_thresholds(judge, chances))).any():
+    if model.multilabel and (edges := logit(label_thresholds(scorer, chances))).any():
         edges = np.clip(edges, -_FARTHEST_THRESHOLD, _FARTHEST_THRESHOLD)
         model = replace(model, thresholds=Packed.of(edges, THRESHOLD_BITS))
-    return replace(finalist, model=model), Answers(model.decide(scores), chances)
+    return replace(finalist, model=model), Predictions(model.decide(scores), chances)

@@ -12,6 +12,7 @@ from paretolearn.compact.stored import CompactModel
 from paretolearn.compact.students import trial_of
 from paretolearn.compact.teaching import memoised
 from paretolearn.runtime.memo import Memo
+from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.workers import Workers
 from paretolearn.search.protocols import Mating
 
@@ -40,14 +41,6 @@ def budgets_for(lessons: list[Lesson], max_bytes: int | None) -> np.ndarray:
     if max_bytes is not None and max_bytes < budgets[-1]:
         return np.append(budgets[budgets < max_bytes], max_bytes)
     return budgets
-
-
-def coarse_to_fine(count: int) -> list[int]:
-    """Positions in an order of which every beginning is spread over the whole range."""
-    order = [count - 1, 0][:count]
-    while len(order) < count:
-        order.append(int(np.abs(np.arange(count)[:, None] - order).min(axis=1).argmax()))
-    return order
 
 
 def filled(lesson: Lesson, shape: Shape, keep_inputs: bool = False) -> Shape:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from paretolearn.data.kinds import KindFinder
+from paretolearn.data.kinds.inference import KindFinder
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, select_columns
 from paretolearn.data.table import Column, Table

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from paretolearn.data.dataset import Schema
 from paretolearn.data.features import find_features
-from paretolearn.data.known_kinds import features_like
-from paretolearn.data.numerals import EXACT_INTEGERS
+from paretolearn.data.kinds.known import features_like
+from paretolearn.data.kinds.numerals import EXACT_INTEGERS
 from paretolearn.data.readers.frame import read_frame
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, positions_of

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from paretolearn.data.cells import Cells
 from paretolearn.data.dataset import Dataset, Schema
 from paretolearn.data.features import find_features
+from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.readers import read_source
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, select_columns

@@ -9,12 +9,12 @@ from typing import Any
 from scipy import sparse
 
 from paretolearn.data.dataset import Dataset, Schema
-from paretolearn.data.known_kinds import features_like
+from paretolearn.data.kinds.known import features_like
+from paretolearn.data.kinds.spelling import respell
 from paretolearn.data.loading import as_list, blaming, rows_with_target
 from paretolearn.data.readers import read_source
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import positions_of
-from paretolearn.data.spelling import respell
 from paretolearn.data.table import Column, Table, counted
 from paretolearn.data.targets import read_target_like
 

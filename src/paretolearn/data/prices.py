@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from paretolearn.data.known_kinds import KnownKindReader
+from paretolearn.data.kinds.known import KnownKindReader
 from paretolearn.data.loading import blaming
 from paretolearn.data.readers import read_source
 from paretolearn.data.readers.source import ReadOptions

@@ -5,13 +5,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from paretolearn.data.cells import Cells
 from paretolearn.data.dataset import Schema
+from paretolearn.data.kinds.cells import Cells
+from paretolearn.data.kinds.spelling import (
+    GAP_WORDS,
+    TRUTH,
+    canonical,
+    is_gap,
+    look_alikes,
+    respell,
+)
+from paretolearn.data.kinds.tags import in_order, likeliest_separator, split_tags, tag_separator
 from paretolearn.data.readers.source import Source
 from paretolearn.data.selection import Selection, named_target, select_columns
-from paretolearn.data.spelling import GAP_WORDS, TRUTH, canonical, is_gap, look_alikes, respell
 from paretolearn.data.table import counted, listed
-from paretolearn.data.tags import in_order, likeliest_separator, split_tags, tag_separator
 from paretolearn.runtime.memory import require_memory
 
 _WHOLE_NUMBER = re.compile(r"(0|[-+]?[1-9][0-9]{0,14})(\.0+)?")

@@ -21,7 +21,7 @@ from paretolearn.model.table import TableClassifier
 from paretolearn.runtime.arguments import check_count, check_number
 from paretolearn.runtime.files import locked
 from paretolearn.runtime.seeding import seeded_clone
-from paretolearn.validation.scoring import scorer_of
+from paretolearn.validation.scoring import sklearn_scorer
 
 
 def compare(
@@ -94,7 +94,7 @@ def compare(
     check_count("runs", runs)
     check_count("random_state", random_state, least=0)
     check_number("test_size", test_size, most=0.99, positive=True)
-    scorer_of(scoring)
+    sklearn_scorer(scoring)
     if not (size is None or callable(size)):
         raise ValueError(f"size must be a function of a fitted model; got {size!r}.")
     datasets = named_datasets(data, preprocess)

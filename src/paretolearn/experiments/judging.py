@@ -17,8 +17,8 @@ from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.pareto.front import choose
 from paretolearn.runtime.seeding import undisturbed
 from paretolearn.validation import measures
-from paretolearn.validation.answers import Answers, ask
-from paretolearn.validation.scoring import scorer_of
+from paretolearn.validation.predictions import Predictions, ask
+from paretolearn.validation.scoring import sklearn_scorer
 
 Scores = dict[str, Any]
 """What a trial measured, as plain data for JSON."""
@@ -110,11 +110,13 @@ def _of_selector(selector: Any, split: Split, scoring: Any) -> Scores:
 def _measures(classifier: Any, X: Any, y: np.ndarray, scoring: Any) -> dict[str, float]:
     found = {}
     if y.ndim == 1:
-        found["error"] = float(measures.error(y, Answers(np.ravel(classifier.predict(X)))).mean())
+        found["error"] = float(
+            measures.error(y, Predictions(np.ravel(classifier.predict(X)))).mean()
+        )
     else:
-        answers = ask(classifier, X, None)
-        found["hamming_loss"] = float((answers.predicted != y).mean())
-        found["average_precision"] = measures.average_precision(y, answers.ranks)
+        predictions = ask(classifier, X, None)
+        found["hamming_loss"] = float((predictions.predicted != y).mean())
+        found["average_precision"] = measures.average_precision(y, predictions.ranks)
     if scoring is not None:
-        found["score"] = float(scorer_of(scoring)(classifier, X, y))
+        found["score"] = float(sklearn_scorer(scoring)(classifier, X, y))
     return found

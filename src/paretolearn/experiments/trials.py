@@ -9,7 +9,7 @@ from sklearn import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from paretolearn.data.dataset import Dataset
-from paretolearn.data.encoding import Encoder, Scaling
+from paretolearn.data.encoding.encoder import Encoder, Scaling
 from paretolearn.experiments.datasets import AsGiven
 from paretolearn.experiments.judging import Scores, Split, judged
 from paretolearn.model.table import TableClassifier

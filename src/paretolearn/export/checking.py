@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from paretolearn.data.frames import table_like
-from paretolearn.data.spelling import as_text
+from paretolearn.data.kinds.spelling import as_text
 from paretolearn.data.table import Table, days_since_1970
 from paretolearn.export.program import Program
 from paretolearn.export.running import Inputs, Outputs

@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from paretolearn.codes.base import BaseCodeClassifier
 from paretolearn.compact.stored import CompactModel, Network, Tree
-from paretolearn.data.codings import Coding
 from paretolearn.data.dataset import Schema
-from paretolearn.data.encoding import Encoder
-from paretolearn.data.numerals import numeric_markers
-from paretolearn.data.spelling import GAPS
+from paretolearn.data.encoding.codings import Coding
+from paretolearn.data.encoding.encoder import Encoder
+from paretolearn.data.kinds.numerals import numeric_markers
+from paretolearn.data.kinds.spelling import GAPS
 from paretolearn.data.table import listed
 from paretolearn.export import program as p
 from paretolearn.export import trees
@@ -47,7 +47,7 @@ def describe(model: Any) -> p.Program:
 
 
 def _of_table(model: TableClassifier) -> p.Program:
-    classifier, encoder = model._standing
+    classifier, encoder = model._selected
     if isinstance(encoder, RawColumns):
         return _of_raw_columns(model, classifier, encoder.columns_)
     scaling = p.Rescale(encoder.offset_, encoder.scale_)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from paretolearn.compact.packing import Packed
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.export import program as p
 
 N_ROWS = 200
@@ -25,7 +25,7 @@ def made_up_rows(program: p.Program, model: Any) -> np.ndarray | pd.DataFrame:
         if get_tags(model).input_tags.allow_nan:
             vectors[rng.random(vectors.shape) < _SHARE_OF_GAPS] = np.nan
         return vectors.astype(np.float32)
-    if isinstance(encoder := model._standing[1], Encoder):  # it knows where the rows were
+    if isinstance(encoder := model._selected[1], Encoder):  # it knows where the rows were
         spreads = encoder.scale_ if encoder.scaling else vectors.std(axis=0)
         means = np.where(np.isnan(encoder.fill_), encoder.offset_, encoder.fill_)
         vectors[::2] = means + spreads * rng.normal(size=vectors[::2].shape)

@@ -50,8 +50,8 @@ class BaseSelector(SelectorMixin, SearchEstimator):
         self.feature_frequency_ = front.solutions.mean(axis=0)
         return super()._conclude(driver, state, front)
 
-    def _stand_on(self, point: int) -> None:
-        super()._stand_on(point)
+    def _select(self, point: int) -> None:
+        super()._select(point)
         self.support_ = self.front_.solutions[point]
 
     def _get_support_mask(self) -> np.ndarray:

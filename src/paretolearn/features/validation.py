@@ -15,9 +15,9 @@ from sklearn.base import is_classifier
 from paretolearn.features.learners import fitted_on, take
 from paretolearn.multilabel.mlknn import MLkNN, leave_one_out_probabilities
 from paretolearn.multilabel.neighbors import nearest
-from paretolearn.validation.answers import Answers, ask
 from paretolearn.validation.decisions import chances_of, label_thresholds
-from paretolearn.validation.scoring import Judge, scorer_of, shortfall, title_of
+from paretolearn.validation.predictions import Predictions, ask
+from paretolearn.validation.scoring import Scorer, shortfall, sklearn_scorer, title_of
 from paretolearn.validation.splitting import Fold
 from paretolearn.validation.uncertainty import Estimate, jackknife
 
@@ -46,21 +46,21 @@ class LeftOneOut:
 
     def __call__(self, subset: np.ndarray) -> float:
         # Rounded, so that equal counts of mistakes tie whichever rows they are in.
-        return round(self._judge.loss(self._answers(subset)), 12)
+        return round(self._scorer.loss(self._predictions(subset)), 12)
 
     def estimate_of(self, subset: np.ndarray) -> Estimate:
-        return self._judge.estimate(self._answers(subset))
+        return self._scorer.estimate(self._predictions(subset))
 
-    def _answers(self, subset: np.ndarray) -> Answers:
+    def _predictions(self, subset: np.ndarray) -> Predictions:
         k = min(self.model.n_neighbors, len(self.labels) - 1)
         neighbours = nearest(columns_of(self.X, subset), None, k)
-        return Answers(
+        return Predictions(
             leave_one_out_probabilities(self.labels, neighbours, self.model.smoothing) >= 0.5
         )
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(None, self.labels, None)
+    def _scorer(self) -> Scorer:
+        return Scorer(None, self.labels, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +100,9 @@ class CrossValidated:
 
     @property
     def title(self) -> str:
-        if not self._is_judged_by_answers:
+        if not self._scores_predictions:
             return title_of(self.scoring)
-        return self._judge(np.arange(len(self.y)), None).title
+        return self._scorer(np.arange(len(self.y)), None).title
 
     def trials(self, features: np.ndarray, folds: Sequence[Fold]) -> np.ndarray:
         return np.array([self._trial(features, *fold) for fold in folds])
@@ -125,12 +125,14 @@ class CrossValidated:
     def _trial(self, features: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         model = fitted_on(self.learner, self.X, self.y, self.weights, features, train)
         X, thresholds = take(self.X, test, features), np.empty(0)
-        if self._is_judged_by_answers:
-            judge, answers = self._judge(test, X), ask(model, X, self._target[1])
-            if self.tunes_thresholds and (chances := chances_of(answers)) is not None:
-                thresholds = label_thresholds(judge, chances)
-                answers = replace(answers, predicted=(chances >= thresholds).astype(np.int8))
-            estimate = judge.estimate(answers)
+        if self._scores_predictions:
+            scorer, predictions = self._scorer(test, X), ask(model, X, self._target[1])
+            if self.tunes_thresholds and (chances := chances_of(predictions)) is not None:
+                thresholds = label_thresholds(scorer, chances)
+                predictions = replace(
+                    predictions, predicted=(chances >= thresholds).astype(np.int8)
+                )
+            estimate = scorer.estimate(predictions)
         else:
             estimate = self._by_asking(model, X, test)
         if not np.isfinite(estimate.loss):
@@ -142,9 +144,9 @@ class CrossValidated:
         pulls[pd.unique(self._blocks[test])[: len(estimate.pulls)]] = estimate.pulls
         return np.r_[estimate.loss, pulls, thresholds]
 
-    def _judge(self, rows: np.ndarray, X: Any) -> Judge:
+    def _scorer(self, rows: np.ndarray, X: Any) -> Scorer:
         y, classes = self._target
-        return Judge(
+        return Scorer(
             self.scoring,
             y[rows],
             classes,
@@ -155,7 +157,7 @@ class CrossValidated:
         )
 
     @property
-    def _is_judged_by_answers(self) -> bool:
+    def _scores_predictions(self) -> bool:
         """A scorer of the user's own may look into the model, and so must get the model itself."""
         is_usual = isinstance(self.scoring, str) or repr(self.scoring).startswith("make_scorer")
         return self.scoring is None or (is_usual and is_classifier(self.learner))
@@ -164,7 +166,7 @@ class CrossValidated:
         def loss_on(rows: np.ndarray) -> float:
             weights = None if self.weights is None else self.weights[test[rows]]
             y = self.y[test[rows]]
-            return shortfall(scorer_of(self.scoring), model, take(X, rows), y, weights)
+            return shortfall(sklearn_scorer(self.scoring), model, take(X, rows), y, weights)
 
         def loss_on_part(rows: np.ndarray) -> float:
             try:

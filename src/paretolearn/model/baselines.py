@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier
 
 from paretolearn.codes.base import default_learner
 from paretolearn.data.dataset import Dataset
-from paretolearn.features.pareto import ParetoSelector
+from paretolearn.features.pareto.selector import ParetoSelector
 from paretolearn.model import selection
 from paretolearn.model.run import GUESSING
 from paretolearn.model.table import TableClassifier

@@ -10,9 +10,9 @@ from scipy import sparse
 from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.compact.stored import Network
 from paretolearn.compact.text import TextTutor
-from paretolearn.data.codings import Coding
-from paretolearn.data.encoding import Encoder
-from paretolearn.data.text import Repeats, is_middle
+from paretolearn.data.encoding.codings import Coding
+from paretolearn.data.encoding.encoder import Encoder
+from paretolearn.data.text.vocabulary import Repeats, is_middle
 from paretolearn.data.tokens import VocabularySizes
 from paretolearn.model.points import Points
 from paretolearn.pareto.front import Front
@@ -91,7 +91,7 @@ def _taking(search: CompactClassifier, kept: np.ndarray) -> CompactClassifier:
     search.models_ = [replace(model, inputs=positions[model.inputs]) for model in search.models_]
     search.front_ = replace(search.front_, solutions=search.front_.solutions[:, kept])
     search.n_features_in_ = int(kept.sum())
-    search._stand_on(search.point_index_)
+    search._select(search.point_index_)
     return search
 
 

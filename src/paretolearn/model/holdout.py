@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.digests import fingerprint
-from paretolearn.model import spoilers
+from paretolearn.model import leakage
 from paretolearn.model.baselines import Baseline, baselines_for
 from paretolearn.model.methods import make_method, usual_cost
 from paretolearn.model.run import Run
@@ -21,8 +21,9 @@ from paretolearn.model.scoring import HeldOutRows, compared
 from paretolearn.model.sides import Sides, sides_of
 from paretolearn.model.table import TableClassifier
 from paretolearn.runtime.clock import Clock
+from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
-from paretolearn.validation.scoring import scorer_of
+from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import sample_rows
 
 MOST_SCORED_ROWS = 20_000
@@ -54,7 +55,7 @@ class Holdout:
 
     def __post_init__(self) -> None:
         """A wrong setting fails before anything is stored."""
-        scorer_of(self.scoring)
+        sklearn_scorer(self.scoring)
         known = self._search().get_params(deep=False)
         if unknown := [name for name in self.columns if name not in known]:
             raise ValueError(f"`{unknown[0]}` needs `cost=columns` and `method=pareto`.")
@@ -68,7 +69,7 @@ class Holdout:
             *self.data.notices,
             *(f"In the test file: {notice}" for notice in of_test),
             *self._sides.notices,
-            *spoilers.in_training_rows(train, train.y, train.schema.labels),
+            *leakage.in_training_rows(train, train.y, train.schema.labels),
         ]
 
     @cached_property
@@ -106,10 +107,10 @@ class Holdout:
                 f"Scores are from {MOST_SCORED_ROWS:,} of {len(test.y):,} held-out rows."
             )
             test = test.take(sample_rows(len(test.y), MOST_SCORED_ROWS, self.seed))
-        groups = spoilers.copies_in(test) if test.groups is None else test.groups
+        groups = leakage.copies_in(test) if test.groups is None else test.groups
         held_out = HeldOutRows(train, test, self.scoring, groups)
         held_out.score(Baseline.guessing(train).fitted(self.seed), 0)  # a wrong measure fails now
-        notices += spoilers.in_held_out_rows(held_out.y, held_out.names)
+        notices += leakage.in_held_out_rows(held_out.y, held_out.names)
 
         search = self._search(
             max_time=max_time, checkpoint_dir=checkpoint_dir, n_jobs=n_jobs, verbose=verbose
@@ -138,7 +139,7 @@ class Holdout:
             notices=[*notices, *(note for note in model.notes_ if note not in notices), *bounds],
             cut_short_by=model.stop_reason_ if cause else None,
         )
-        points = _coarse_to_fine(len(run.front)) if every_point else []
+        points = coarse_to_fine(len(run.front)) if every_point else []
         budget = 0 if run.cut_short_by == "interrupted" else (max_time or math.inf) / 4
         seconds = np.clip(budget, *SECONDS_FOR_SCORING)
         run = _scored(run, held_out, baselines, points, seconds, Progress(verbose))
@@ -176,12 +177,6 @@ class Holdout:
             groups = np.concatenate([train.groups, test.groups])
         run.model._refit([train, test], y, groups)
         return replace(run, n_refitted_rows=len(y))
-
-
-def _coarse_to_fine(n_points: int) -> list[int]:
-    """The ends and then ever finer halves, so that every start is spread over the front."""
-    halves = sorted(range(1, n_points - 1), key=lambda point: -(point & -point))
-    return list(dict.fromkeys([0, n_points - 1, *halves]))
 
 
 def _scored(

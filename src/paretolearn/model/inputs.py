@@ -11,10 +11,10 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from paretolearn.data.encoding import Encoder, Scaling
+from paretolearn.data.encoding.encoder import Encoder, Scaling
 from paretolearn.data.table import Table, frame_of
 from paretolearn.features.learners import fitted_on, learner_for
-from paretolearn.features.pareto import ParetoSelector
+from paretolearn.features.pareto.selector import ParetoSelector
 from paretolearn.validation.splitting import sample_rows
 
 _ROWS_FOR_A_TRIAL = 100

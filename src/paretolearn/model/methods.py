@@ -14,9 +14,9 @@ from paretolearn.codes.dense.classifier import EvolvedCodeClassifier
 from paretolearn.codes.fixed import CodeClassifier
 from paretolearn.codes.ternary.classifier import ParetoCodeClassifier
 from paretolearn.compact.classifier import CompactClassifier
-from paretolearn.features.pareto import ParetoSelector
-from paretolearn.features.spar import SparSelector
-from paretolearn.features.wrapper import WrapperSelector
+from paretolearn.features.pareto.selector import ParetoSelector
+from paretolearn.features.spar.selector import SparSelector
+from paretolearn.features.wrapper.selector import WrapperSelector
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.runtime.arguments import check_choice
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from paretolearn.data.dataset import Schema
-from paretolearn.data.encoding import Encoder, Scaling
+from paretolearn.data.encoding.encoder import Encoder, Scaling
 from paretolearn.data.table import Table
 from paretolearn.model.inputs import encoder_for
 from paretolearn.pareto.front import Front

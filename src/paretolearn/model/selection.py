@@ -9,10 +9,10 @@ import pandas as pd
 
 from paretolearn.data.dataset import Schema
 from paretolearn.data.table import Table
-from paretolearn.features.columns import Columns
 from paretolearn.features.learners import fitted_on, learner_for
-from paretolearn.features.pareto import ParetoSelector
-from paretolearn.features.shopping import NamedBill, ShoppingList, shopping_list
+from paretolearn.features.pareto.columns import Columns
+from paretolearn.features.pareto.selector import ParetoSelector
+from paretolearn.features.pareto.shopping import NamedBill, ShoppingList, shopping_list
 from paretolearn.model.inputs import inputs_for
 from paretolearn.model.points import Points
 from paretolearn.model.thresholds import Thresholded

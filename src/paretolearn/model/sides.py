@@ -6,7 +6,7 @@ import numpy as np
 
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.table import counted
-from paretolearn.model.spoilers import copies_in, repeats_are_natural, row_digests
+from paretolearn.model.leakage import copies_in, repeats_are_natural, row_digests
 from paretolearn.validation.splitting import hold_out
 
 HELD_OUT_SHARE = 0.3

@@ -19,11 +19,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.data.dataset import Schema
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_like, table_of
 from paretolearn.data.table import Table
-from paretolearn.features.shopping import ShoppingList
-from paretolearn.model import spoilers
+from paretolearn.features.pareto.shopping import ShoppingList
+from paretolearn.model import leakage
 from paretolearn.model.compact import CompactPoints
 from paretolearn.model.points import Points
 from paretolearn.model.selection import SelectedPoints
@@ -32,7 +32,7 @@ from paretolearn.multilabel.targets import label_classes
 from paretolearn.pareto.front import Front
 from paretolearn.runtime.arguments import check_count
 from paretolearn.search.estimator import SearchEstimator, pick_point
-from paretolearn.validation.answers import probabilities_of
+from paretolearn.validation.predictions import probabilities_of
 
 # With fewer, copies cannot flatter a validated loss by much.
 _MANY_COPIES = 0.02
@@ -144,9 +144,9 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         check_consistent_length(table.X, target)
         if target.ndim == 2 and isinstance(y, pd.DataFrame):
             schema = replace(schema, labels=[str(name) for name in y.columns])
-        notes = spoilers.in_training_rows(table, target, schema.labels)
+        notes = leakage.in_training_rows(table, target, schema.labels)
         if groups is None and self.group_copies and _draws_its_own_folds(search):
-            copies = spoilers.copies_in(table)
+            copies = leakage.copies_in(table)
             if copies is not None and copies.max() + 1 <= (1 - _MANY_COPIES) * len(copies):
                 groups = copies
                 notes.append("Validation kept the copies of a row in one fold.")
@@ -157,7 +157,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
-        self._stand_on(self._points.default_point)
+        self._select(self._points.default_point)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -237,7 +237,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
 
     @property
     def classifier_(self) -> Any:
-        return self._standing[0]
+        return self._selected[0]
 
     @property
     def classes_(self) -> np.ndarray:
@@ -250,7 +250,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
 
     @property
     def required_columns_(self) -> list[str]:
-        return self._standing[1].columns_
+        return self._selected[1].columns_
 
     @property
     def n_bytes_(self) -> int:
@@ -261,7 +261,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         return [*self._notes, *getattr(self.search_, "notes_", [])]
 
     @cached_property
-    def _standing(self) -> tuple[Any, Encoder]:
+    def _selected(self) -> tuple[Any, Encoder]:
         """The point's classifier, and the encoder that gives just what it takes."""
         classifier, support = self._points.classifier(self.point_index_)
         return classifier, self.encoder_ if support is None else self.encoder_.only(support)
@@ -272,7 +272,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         table = table_like(X, self.schema_, self.required_columns_)
         for notice in [] if table is X else table.notices:
             warnings.warn(notice, stacklevel=3)
-        return self._standing[1].transform(table)
+        return self._selected[1].transform(table)
 
     def _unfitted_search(self) -> Any:
         return CompactClassifier() if self.search is None else clone(self.search)
@@ -281,15 +281,15 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         self._strongest = StrongestTerms.of(points, encoder, X, y) if encoder.n_terms_ else None
         self._points, self.encoder_ = points.trimmed(encoder)
 
-    def _stand_on(self, point: int) -> None:
-        super()._stand_on(point)
-        self.__dict__.pop("_standing", None)
-        self._standing  # noqa: B018 - now, so that predicting changes nothing
+    def _select(self, point: int) -> None:
+        super()._select(point)
+        self.__dict__.pop("_selected", None)
+        self._selected  # noqa: B018 - now, so that predicting changes nothing
 
     def _on_point(self, point: int) -> Self:
         """As `pick`, but with the whole front."""
         moved = copy(self)
-        moved._stand_on(point)
+        moved._select(point)
         return moved
 
     def _keep_only(self, point: int) -> None:
@@ -308,7 +308,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
             self.encoder_, X, y, **_metadata(self.search_, groups=groups)
         )
         self._take_over(points, self.encoder_, X, y)
-        self._stand_on(self.point_index_)
+        self._select(self.point_index_)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Any = super().__sklearn_tags__()

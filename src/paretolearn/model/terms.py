@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from paretolearn.data.encoding import Encoder
-from paretolearn.data.text import as_written, is_middle
+from paretolearn.data.encoding.encoder import Encoder
+from paretolearn.data.text.vocabulary import as_written, is_middle
 from paretolearn.model.points import Points
 from paretolearn.multilabel.targets import as_labels
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from paretolearn.validation.answers import ask
 from paretolearn.validation.decisions import chances_of
+from paretolearn.validation.predictions import ask
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """A point's shopping list in words, which the terminal and the page both show."""
 
 from paretolearn.data.table import listed
-from paretolearn.features.shopping import ShoppingList
+from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.model.run import Run
 from paretolearn.report.units import Measure, size_text
 from paretolearn.report.wording import loss_title

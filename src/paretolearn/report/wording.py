@@ -6,7 +6,7 @@ from sklearn.pipeline import Pipeline
 
 from paretolearn.codes.base import default_learner
 from paretolearn.data.table import counted
-from paretolearn.features.spar import SparSelector
+from paretolearn.features.spar.selector import SparSelector
 from paretolearn.model.run import GUESSING, Run
 from paretolearn.pareto.front import Front, choose
 from paretolearn.report import rivals

@@ -28,7 +28,7 @@ OWN_TYPES = {
     "Decoder": StoredType("codes.decoders.plain.Decoder"),
     "DerringerSuich": StoredType("pareto.desirability.DerringerSuich"),
     "Difference": StoredType("validation.uncertainty.Difference"),
-    "Encoder": StoredType("data.encoding.Encoder"),
+    "Encoder": StoredType("data.encoding.encoder.Encoder"),
     "EvolvedCodeClassifier": StoredType(
         "codes.dense.classifier.EvolvedCodeClassifier", f"{_CODES} shift"
     ),
@@ -39,18 +39,18 @@ OWN_TYPES = {
     "MLkNN": StoredType("multilabel.mlknn.MLkNN", "X labels multilabel"),
     "MultilabelStratifiedKFold": StoredType("multilabel.splits.MultilabelStratifiedKFold"),
     "ParetoCodeClassifier": StoredType("codes.ternary.classifier.ParetoCodeClassifier", _CODES),
-    "ParetoSelector": StoredType("features.pareto.ParetoSelector", "bills substitutes"),
+    "ParetoSelector": StoredType("features.pareto.selector.ParetoSelector", "bills substitutes"),
     "Points": StoredType("model.points.Points"),
     "RawColumns": StoredType("model.inputs.RawColumns"),
     "Run": StoredType("model.run.Run"),
     "Schema": StoredType("data.dataset.Schema"),
     "Score": StoredType("model.run.Score"),
     "SelectedPoints": StoredType("model.selection.SelectedPoints"),
-    "SparSelector": StoredType("features.spar.SparSelector"),
+    "SparSelector": StoredType("features.spar.selector.SparSelector"),
     "StrongestTerms": StoredType("model.terms.StrongestTerms"),
     "TableClassifier": StoredType("model.table.TableClassifier", "notes points strongest"),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
-    "WrapperSelector": StoredType("features.wrapper.WrapperSelector"),
+    "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }
 
 # What skops distrusts, though scikit-learn's learners, splitters and scorers hold it. A file

@@ -48,7 +48,7 @@ class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
         size = self.front_.sizes[point].item() if max_size is None else max_size
         picked._record_choice(size, tolerance)
         picked._keep_only(point)
-        picked._stand_on(0)
+        picked._select(0)
         return picked
 
     def _record_choice(self, size: float, tolerance: float | None) -> None:
@@ -61,7 +61,7 @@ class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
         self.front_: Front = take(self.front_, [point])
 
     @abstractmethod
-    def _stand_on(self, point: int) -> None:
+    def _select(self, point: int) -> None:
         """Set the fitted attributes to those of a point of `front_`."""
         self.point_index_ = point
 
@@ -80,7 +80,7 @@ class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
         self.seed_ = driver.seed
         self.stop_reason_ = driver.stop_reason
         self.notes_ = driver.notes
-        self._stand_on(self._default_point())
+        self._select(self._default_point())
         if driver.stop_reason == "interrupted":
             warnings.warn(
                 "The search was interrupted; its best front so far is kept.", stacklevel=3

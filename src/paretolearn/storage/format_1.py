@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from paretolearn.data.dataset import Schema
-from paretolearn.data.encoding import Encoder
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.model.points import Points
 from paretolearn.model.run import Run, Score
 from paretolearn.model.selection import SelectedPoints

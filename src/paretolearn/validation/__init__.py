@@ -1,1 +1,1 @@
-"""One way to split rows, one to score answers, and one to tell a difference from noise."""
+"""One way to split rows, one to score predictions, and one to tell a difference from noise."""

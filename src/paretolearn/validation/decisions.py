@@ -7,49 +7,53 @@ mostly luck. The plain rule comes first, and so wins a tie.
 import numpy as np
 from scipy.special import expit, logit
 
-from paretolearn.validation.answers import Answers
-from paretolearn.validation.scoring import Judge
+from paretolearn.validation.predictions import Predictions
+from paretolearn.validation.scoring import Scorer
 
 _PRIOR_POWERS = (0, 0.25, 0.5, 0.75, 1)
 _THRESHOLDS = (0.5, 0.6, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1)
 
 
-def chances_of(answers: Answers) -> np.ndarray | None:
+def chances_of(predictions: Predictions) -> np.ndarray | None:
     """The probabilities or, for want of them, the margins brought between 0 and 1."""
-    if answers.probabilities is not None or answers.margins is None:
-        return answers.probabilities
-    return expit(answers.margins).reshape(len(answers.margins), -1)
+    if predictions.probabilities is not None or predictions.margins is None:
+        return predictions.probabilities
+    return expit(predictions.margins).reshape(len(predictions.margins), -1)
 
 
-def class_offsets(judge: Judge, probabilities: np.ndarray) -> np.ndarray:
+def class_offsets(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
     """What to add to each class's log probability: up to all that evens out their frequencies."""
-    totals = np.bincount(judge.y, judge.weights, probabilities.shape[1])
+    totals = np.bincount(scorer.y, scorer.weights, probabilities.shape[1])
     rarity = np.where(totals > 0, np.log(totals.max() / np.where(totals > 0, totals, 1)), 0)
-    if judge.scoring is None:
+    if scorer.scoring is None:
         return 0 * rarity
 
     def loss(offsets: np.ndarray) -> float:
         shifted = probabilities * np.exp(offsets)
         shifted /= shifted.sum(axis=1, keepdims=True)
-        return judge.loss(Answers(shifted.argmax(axis=1), shifted))
+        return scorer.loss(Predictions(shifted.argmax(axis=1), shifted))
 
     return min((power * rarity for power in _PRIOR_POWERS), key=loss)
 
 
-def label_thresholds(judge: Judge, probabilities: np.ndarray) -> np.ndarray:
+def label_thresholds(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
     """For each label, the probability from which on it is predicted."""
     ones = np.ones(probabilities.shape[1])
-    if judge.scoring is None:
+    if scorer.scoring is None:
         return ones / 2
-    frequencies = (judge.weights @ judge.y + 0.5) / (judge.weights.sum() + 1)
-    reachable = np.array([_best_f1(*pair) for pair in zip(judge.y.T, probabilities.T, strict=True)])
+    frequencies = (scorer.weights @ scorer.y + 0.5) / (scorer.weights.sum() + 1)
+    reachable = np.array(
+        [_best_f1(*pair) for pair in zip(scorer.y.T, probabilities.T, strict=True)]
+    )
     candidates = [
         *(threshold * ones for threshold in _THRESHOLDS),
         *(expit(power * logit(frequencies)) for power in _PRIOR_POWERS[1:]),
         # With true probabilities, F1 peaks at a threshold of half its peak.
         *(np.maximum(share * reachable, frequencies) for share in (0.4, 0.5, 0.6, 0.7)),
     ]
-    return min(candidates, key=lambda t: judge.loss(Answers(probabilities >= t, probabilities)))
+    return min(
+        candidates, key=lambda t: scorer.loss(Predictions(probabilities >= t, probabilities))
+    )
 
 
 def _best_f1(label: np.ndarray, probabilities: np.ndarray) -> float:

@@ -5,34 +5,34 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import rankdata
 
-from paretolearn.validation.answers import Answers
+from paretolearn.validation.predictions import Predictions
 
 _LEAST_PROBABILITY = np.finfo(float).eps
 
 
-def error(y: np.ndarray, answers: Answers) -> np.ndarray:
+def error(y: np.ndarray, predictions: Predictions) -> np.ndarray:
     """For labels, a row is wrong if any of its labels is."""
-    return (answers.predicted != y).reshape(len(y), -1).any(axis=1)
+    return (predictions.predicted != y).reshape(len(y), -1).any(axis=1)
 
 
-def hamming_loss(y: np.ndarray, answers: Answers) -> np.ndarray:
-    return (answers.predicted != y).reshape(len(y), -1).mean(axis=1)
+def hamming_loss(y: np.ndarray, predictions: Predictions) -> np.ndarray:
+    return (predictions.predicted != y).reshape(len(y), -1).mean(axis=1)
 
 
-def log_loss(y: np.ndarray, answers: Answers) -> np.ndarray:
+def log_loss(y: np.ndarray, predictions: Predictions) -> np.ndarray:
     """For labels, the mean over them."""
-    chances = _probabilities(answers)
+    chances = _probabilities(predictions)
     of_truth = np.where(y, chances, 1 - chances) if y.ndim == 2 else chances[np.arange(len(y)), y]
     return -np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).reshape(len(y), -1).mean(axis=1)
 
 
-def brier_loss(y: np.ndarray, answers: Answers) -> np.ndarray:
+def brier_loss(y: np.ndarray, predictions: Predictions) -> np.ndarray:
     """The mean over the classes or labels."""
-    chances = _probabilities(answers)
+    chances = _probabilities(predictions)
     return np.square(chances - _indicators(y, chances.shape[1])).mean(axis=1)
 
 
-ROW_LOSSES: dict[str, Callable[[np.ndarray, Answers], np.ndarray]] = {
+ROW_LOSSES: dict[str, Callable[[np.ndarray, Predictions], np.ndarray]] = {
     "error": error,
     "balanced_error": error,  # on rows that are weighted so that all classes weigh the same
     "hamming_loss": hamming_loss,
@@ -73,10 +73,10 @@ def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
     return float((among_true / among_all).mean(axis=1, where=labels).mean())
 
 
-def _probabilities(answers: Answers) -> np.ndarray:
-    if answers.probabilities is None:
+def _probabilities(predictions: Predictions) -> np.ndarray:
+    if predictions.probabilities is None:
         raise ValueError("This measure needs probabilities, and the classifier gives none.")
-    return answers.probabilities
+    return predictions.probabilities
 
 
 def _indicators(y: np.ndarray, n_classes: int) -> np.ndarray:

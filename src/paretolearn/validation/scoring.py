@@ -12,7 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
 
 from paretolearn.validation import measures
-from paretolearn.validation.answers import Answers, Replay
+from paretolearn.validation.predictions import Predictions, Replay
 from paretolearn.validation.uncertainty import Estimate, jackknife, of_mean
 
 _FOR_CLASSES = {
@@ -28,8 +28,8 @@ _F1_FOR_LABELS = {
 }
 
 
-class Judge:
-    """Gives the loss of any answers about the same rows.
+class Scorer:
+    """Gives the loss of any predictions about the same rows.
 
     Parameters
     ----------
@@ -65,7 +65,7 @@ class Judge:
         default: str | None = None,
     ) -> None:
         self.scoring, self.y, self.classes = scoring, y, classes
-        self._scorer = scorer_of(scoring)
+        self._sklearn_scorer = sklearn_scorer(scoring)
         self._X = np.arange(len(y))[:, None] if X is None else X
         self._is_weighted = weights is not None
         self.weights = np.ones(len(y)) if weights is None else weights
@@ -80,11 +80,11 @@ class Judge:
             self.name = "loss" if classes is None else _FOR_CLASSES.get(self._named, "loss")
         self.title = title_of(scoring) if self.name == "loss" else self.name
 
-    def loss(self, answers: Answers) -> float:
+    def loss(self, predictions: Predictions) -> float:
         if self.name in measures.ROW_LOSSES:
-            losses = measures.ROW_LOSSES[self.name](self.y, answers)
+            losses = measures.ROW_LOSSES[self.name](self.y, predictions)
             return float(np.average(losses, weights=self._row_weights()))
-        loss = self._loss_on(np.arange(len(self.y)), answers)
+        loss = self._loss_on(np.arange(len(self.y)), predictions)
         if not np.isfinite(loss):
             raise ValueError(
                 f"The measure {self.title} is undefined on the scored rows, which may lack a class "
@@ -92,20 +92,20 @@ class Judge:
             )
         return loss
 
-    def estimate(self, answers: Answers) -> Estimate:
+    def estimate(self, predictions: Predictions) -> Estimate:
         """The loss, with what a paired comparison needs. For a scorer it costs 40 more calls."""
         if self.name in measures.ROW_LOSSES:
-            losses = measures.ROW_LOSSES[self.name](self.y, answers)
+            losses = measures.ROW_LOSSES[self.name](self.y, predictions)
             return of_mean(losses, self._row_weights(), self._units)
 
         def loss_on(rows: np.ndarray) -> float:
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    return self._loss_on(rows, answers[rows])
+                    return self._loss_on(rows, predictions[rows])
             except ValueError:  # these rows lack a class
                 return np.nan
 
-        return jackknife(self.loss(answers), loss_on, self._units)
+        return jackknife(self.loss(predictions), loss_on, self._units)
 
     def _row_weights(self) -> np.ndarray:
         if self.name != "balanced_error":
@@ -113,16 +113,16 @@ class Judge:
         totals = np.bincount(self.y, self.weights)
         return self.weights / np.where(totals > 0, totals, 1)[self.y]
 
-    def _loss_on(self, rows: np.ndarray, answers: Answers) -> float:
+    def _loss_on(self, rows: np.ndarray, predictions: Predictions) -> float:
         y, weights = self.y[rows], self.weights[rows]
         if self.classes is None and self._named in _F1_FOR_LABELS and y.shape[1] > 1:
-            counts = measures.label_counts(y, answers.predicted, weights)
+            counts = measures.label_counts(y, predictions.predicted, weights)
             return float(1 - _F1_FOR_LABELS[self._named](counts))
         if self.classes is not None and self._named == "f1_macro":
-            return 1 - measures.macro_f1_of_classes(y, answers.predicted, weights)
+            return 1 - measures.macro_f1_of_classes(y, predictions.predicted, weights)
         return shortfall(
-            self._scorer,
-            Replay(answers, self._scored_classes),
+            self._sklearn_scorer,
+            Replay(predictions, self._scored_classes),
             _safe_indexing(self._X, rows),
             y if self._scored_classes is None else self._scored_classes[y],
             weights if self._is_weighted else None,
@@ -141,7 +141,7 @@ def _as_scored(classes: np.ndarray | None, scoring: str) -> np.ndarray | None:
     )
 
 
-def scorer_of(scoring: Any) -> Any:
+def sklearn_scorer(scoring: Any) -> Any:
     """`scoring` as a function of (estimator, X, y), or None."""
     if scoring is None or callable(scoring):
         return scoring
@@ -159,7 +159,7 @@ def scorer_of(scoring: Any) -> Any:
 def title_of(scoring: Any) -> str:
     """What the loss of `scoring` is called."""
     name = scoring if isinstance(scoring, str) else "score"
-    if _negates_a_loss(scorer_of(scoring)):
+    if _negates_a_loss(sklearn_scorer(scoring)):
         return name.removeprefix("neg_") if isinstance(scoring, str) else "loss"
     return f"1 - {name}"
 

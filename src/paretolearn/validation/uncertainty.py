@@ -53,7 +53,7 @@ def jackknife(loss: float, loss_on: Callable[[np.ndarray], float], units: np.nda
 
 
 def standard_error(first: Estimate, second: Estimate) -> float:
-    """That of the difference between two losses that one `Judge` gave."""
+    """That of the difference between two losses that one `Scorer` gave."""
     n_parts = len(first.pulls)
     squares = np.square(first.pulls - second.pulls).sum(dtype=float)
     return float(np.sqrt(squares * n_parts / max(n_parts - 1, 1)))

@@ -7,7 +7,7 @@ import numpy as np
 from paretolearn.codes.decoders.learned import DISCRIMINANT, Recipe, Truth, learn
 from paretolearn.codes.decoders.plain import Decoder, loss_based
 from paretolearn.codes.learners.training import TrainingSet, take_rows
-from paretolearn.validation.scoring import Judge
+from paretolearn.validation.scoring import Scorer
 from paretolearn.validation.uncertainty import difference
 
 # On fewer, a decoder that is too sure of itself may not have met the rows that show it.
@@ -80,10 +80,10 @@ def _race(
         yield running
 
 
-def judge_of(data: TrainingSet, split: int, scoring: object, groups: object) -> Judge:
-    """For answers about the split's tested rows. The repeats of a row count as one."""
+def scorer_for(data: TrainingSet, split: int, scoring: object, groups: object) -> Scorer:
+    """For predictions about the split's tested rows. The repeats of a row count as one."""
     rows = data.tested_rows(split)
-    return Judge(
+    return Scorer(
         scoring,
         data.y[rows],
         data.classes,

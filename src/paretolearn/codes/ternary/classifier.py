@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from paretolearn.codes.catalogue import class_centres
-from paretolearn.codes.decoders.choice import judge_of
+from paretolearn.codes.decoders.choice import scorer_for
 from paretolearn.codes.decoders.learned import (
     DEFAULT,
     DISCRIMINANT,
@@ -31,7 +31,7 @@ from paretolearn.codes.ternary.schedule import Schedule
 from paretolearn.runtime.arguments import check_choice, check_count
 from paretolearn.runtime.memory import require_memory
 from paretolearn.search.driver import Driver, driving
-from paretolearn.validation.scoring import scorer_of
+from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import KeepsSplits, for_other_rows
 
 _N_FAMILIES = 4
@@ -137,7 +137,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
         check_choice("decoding", self.decoding, ("auto", "loss"))
         check_count("n_generations", self.n_generations, least=0, optional=True)
         self._check_choice_of_point()
-        scorer_of(self.scoring)
+        sklearn_scorer(self.scoring)
         data = self._training_set(X, y, sample_weight)
         budget = self._budget(data)
         with driving(self, X=data.X, y=y, weights=data.weights, groups=groups) as driver:
@@ -202,7 +202,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
         workers = driver.workers(data)
         learners = FinalLearners(workers, driver.memo("learners"))
         return [
-            Points(Folds(workers, i, driver), judge_of(data, i, self.scoring, groups), learners)
+            Points(Folds(workers, i, driver), scorer_for(data, i, self.scoring, groups), learners)
             for i in range(len(data.splits))
         ]
 

@@ -119,10 +119,10 @@ def _survivors(
         spare = (i for i in cheapest_first if is_valid(code[:, np.delete(kept, i)]))
         if (dropped := next(spare, None)) is None:
             break
-        stand_ins = inverse[dropped] / inverse[dropped, dropped]
+        substitutes = inverse[dropped] / inverse[dropped, dropped]
         rest = np.arange(len(kept)) != dropped
-        weights = (weights - np.outer(stand_ins, weights[dropped]))[rest]
-        inverse = (inverse - np.outer(stand_ins, inverse[dropped]))[rest][:, rest]
+        weights = (weights - np.outer(substitutes, weights[dropped]))[rest]
+        inverse = (inverse - np.outer(substitutes, inverse[dropped]))[rest][:, rest]
         kept = kept[rest]
     return kept
 

@@ -13,9 +13,9 @@ from paretolearn.codes.learners.training import final_margins
 from paretolearn.codes.searched import CodeModel, FinalLearners
 from paretolearn.codes.ternary.folds import Folds
 from paretolearn.pareto.front import Front, front_order
-from paretolearn.validation.answers import Answers
 from paretolearn.validation.decisions import class_offsets
-from paretolearn.validation.scoring import Judge
+from paretolearn.validation.predictions import Predictions
+from paretolearn.validation.scoring import Scorer
 from paretolearn.validation.uncertainty import Estimate, standard_errors
 
 
@@ -38,7 +38,7 @@ class Points:
     """The finished points on one split into folds. At any moment they make a front."""
 
     folds: Folds
-    judge: Judge
+    scorer: Scorer
     learners: FinalLearners
     _known: dict[tuple[bytes, Sequence[Recipe]], Validated] = field(default_factory=dict)
     _models: dict[Validated, CodeModel] = field(default_factory=dict)
@@ -66,10 +66,10 @@ class Points:
         validate = partial(validated_probabilities, recipes, check_time=self._check_time)
         found = self.folds.map(validate, [*new.values()], "Validating")
         for (key, code), log_probabilities in zip(new.items(), found, strict=True):
-            offsets = class_offsets(self.judge, softmax(log_probabilities.astype(float), axis=1))
+            offsets = class_offsets(self.scorer, softmax(log_probabilities.astype(float), axis=1))
             scores = log_probabilities + offsets
-            answers = Answers(scores.argmax(axis=1), softmax(scores, axis=1), scores)
-            self._known[key] = Validated(code, recipes, offsets, self.judge.estimate(answers))
+            predictions = Predictions(scores.argmax(axis=1), softmax(scores, axis=1), scores)
+            self._known[key] = Validated(code, recipes, offsets, self.scorer.estimate(predictions))
         return [self._known[key] for key in keys]
 
     def fitted(self, point: Validated) -> CodeModel:
@@ -88,12 +88,12 @@ class Points:
         points = [self._finished[i] for i in order]
         front = Front(
             objectives[order],
-            (self.judge.name, "n_learners"),
+            (self.scorer.name, "n_learners"),
             [point.code for point in points],
             objectives[order, 1].astype(int),
             validated=True,
             cost="learners",
-            loss=self.judge.title,
+            loss=self.scorer.title,
             standard_errors=standard_errors([point.estimate for point in points]),
         )
         return front, [self._models[point] for point in points]

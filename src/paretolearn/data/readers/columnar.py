@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from paretolearn.data.cells import Cells
+from paretolearn.data.kinds.cells import Cells
+from paretolearn.data.kinds.spelling import tidy
 from paretolearn.data.readers.source import Source, numbered
-from paretolearn.data.spelling import tidy
 
 _CELLS_PER_BATCH = 500_000
 

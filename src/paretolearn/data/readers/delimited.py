@@ -5,11 +5,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
+from paretolearn.data.kinds.spelling import respell, tidy
 from paretolearn.data.readers.grid import read_grid
 from paretolearn.data.readers.header import SAMPLE_ROWS
 from paretolearn.data.readers.records import any_cell_length, quoted_rows, split_rows
 from paretolearn.data.readers.source import ReadOptions, Source
-from paretolearn.data.spelling import respell, tidy
 
 # In a tie the first wins, since commas also occur in numbers, and spaces anywhere.
 _SEPARATORS = "\t;,| "

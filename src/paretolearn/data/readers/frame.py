@@ -11,9 +11,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy import sparse
 
-from paretolearn.data.cells import Cells
+from paretolearn.data.kinds.cells import Cells
+from paretolearn.data.kinds.spelling import spelled, tidy
 from paretolearn.data.readers.source import Source
-from paretolearn.data.spelling import spelled, tidy
 from paretolearn.data.table import Column, Kind
 
 _KINDS_OF_OBJECTS: dict[str, Kind] = {

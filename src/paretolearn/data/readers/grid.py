@@ -7,11 +7,11 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 import pyarrow as pa
 
+from paretolearn.data.kinds.spelling import tidy
 from paretolearn.data.readers.columnar import Columnar, arrow_table, flatten, split_columns
 from paretolearn.data.readers.header import SAMPLE_ROWS, Row, find_header, outline, used_width
 from paretolearn.data.readers.source import ReadOptions, made_distinct, numbered
 from paretolearn.data.readers.totals import without_totals
-from paretolearn.data.spelling import tidy
 from paretolearn.data.table import Column, counted
 
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
+from paretolearn.data.kinds.spelling import canonical, is_gap
 from paretolearn.data.readers.source import ReadOptions
-from paretolearn.data.spelling import canonical, is_gap
 
 Row = tuple[int, list[str]]
 """A line number and that line's cells."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from paretolearn.data.numerals import EXACT_INTEGERS
+from paretolearn.data.kinds.numerals import EXACT_INTEGERS
 from paretolearn.data.readers.columnar import Columnar, arrow_table
 from paretolearn.data.readers.opening import SMALLER_FILE, library_errors
 from paretolearn.data.readers.source import ReadOptions, Source, made_distinct

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from paretolearn.data.cells import Cells
+from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.table import Table, listed
 
 

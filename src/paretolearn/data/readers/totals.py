@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from paretolearn.data.numerals import decimal_mark, parse_numbers
+from paretolearn.data.kinds.numerals import decimal_mark, parse_numbers
+from paretolearn.data.kinds.spelling import tidy
 from paretolearn.data.readers.columnar import Columnar
-from paretolearn.data.spelling import tidy
 
 _LABEL = re.compile(
     r"(grand |sub-?)?(totals?|totaal|totale|sum|summe|suma|somme|gesamt|итого|合计|合計|总计"

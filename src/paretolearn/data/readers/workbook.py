@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from paretolearn.data.numerals import EXACT_INTEGERS
+from paretolearn.data.kinds.numerals import EXACT_INTEGERS
 from paretolearn.data.readers.columnar import Columnar, arrow_table
 from paretolearn.data.readers.grid import read_grid
 from paretolearn.data.readers.header import Row

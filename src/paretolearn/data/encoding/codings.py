@@ -1,0 +1,138 @@
+"""How one of the user's columns becomes numbers."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import OneHotEncoder
+
+from paretolearn.data.kinds.spelling import TRUTH, as_text
+from paretolearn.data.table import Column, days_since_1970
+from paretolearn.data.text.vocabulary import Repeats, TermFinder, as_written, find_terms
+
+MAX_CATEGORIES = 50
+# Of one column. A model that takes its terms unweighted chooses a few, and the others take all.
+MAX_TERMS, MAX_WEIGHTED_TERMS, MAX_DENSE_TERMS = 60_000, 10_000, 1000
+
+
+@dataclass(frozen=True)
+class Coding:
+    """A column's outputs, which are NaN for a gap.
+
+    Attributes
+    ----------
+    column : str
+    kind : str
+        A "number" stays as it is, and a "date" becomes days since 1970. An "ordinal" column has
+        one output, which is the entry of `numbers` for each of `values`, and a gap for any other.
+        A "one_hot" column has a 0/1 output for each of `values`. So has a "text" column, whose
+        `values` are terms in sorted order, and in which a gap is an empty text.
+    """
+
+    column: str
+    kind: Literal["number", "date", "ordinal", "one_hot", "text"]
+    values: tuple[str, ...] = ()
+    numbers: tuple[float, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached tables."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def width(self) -> int:
+        return len(self.values) if self.kind in ("one_hot", "text") else 1
+
+    @property
+    def names(self) -> list[str]:
+        """Such as ``"age"``, ``"colour=red"`` or ``"subject: top up"``."""
+        if self.kind == "text":
+            return [f"{self.column}: {as_written(term)}" for term in self.values]
+        if self.kind == "one_hot":
+            return [f"{self.column}={value}" for value in self.values]
+        is_indicator = self.numbers in ((0,), (0, 1)) and not self.is_zero_one
+        return [f"{self.column}={self.values[-1]}" if is_indicator else self.column]
+
+    @property
+    def is_zero_one(self) -> bool:
+        return dict(zip(self.values, self.numbers, strict=False)) == {"0": 0, "1": 1}
+
+    def only(self, outputs: np.ndarray) -> "Coding":
+        """With just these of its outputs, of which there is at least one."""
+        if len(outputs) == self.width:
+            return self
+        return replace(self, values=tuple(self.values[output] for output in outputs))
+
+    @cached_property
+    def finder(self) -> TermFinder:
+        """Gives a text column's outputs, from `texts_of` its cells."""
+        return TermFinder(self.values)
+
+    def encode(self, cells: pd.Series) -> Any:
+        """The (rows x width) outputs of any column but text."""
+        if cells.dtype.kind == "M":
+            return days_since_1970(cells)[:, None]
+        if not self.values:
+            try:
+                return cells.to_numpy(float, na_value=np.nan)[:, None]
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"Column {self.column!r} must hold numbers: {error}.") from None
+        if not isinstance(cells.dtype, pd.CategoricalDtype):
+            cells = as_text(cells).astype("category")
+        categorical, (row_of, outputs) = cells.array, self._table
+        unseen, gap = len(self.values), len(self.values) + 1
+        rows = [row_of.get(str(value), unseen) for value in categorical.categories.tolist()]
+        return outputs[np.array([*rows, gap])[categorical.codes]]  # a gap's code is -1
+
+    @cached_property
+    def _table(self) -> tuple[dict[str, int], np.ndarray]:
+        """Each value's row, and the outputs for the values, for any other value and for a gap."""
+        outputs = np.full((len(self.values) + 2, self.width), np.nan)
+        if self.kind == "ordinal":
+            outputs[:-2, 0] = self.numbers
+        else:
+            known = np.array(self.values, dtype=object)
+            encoder = OneHotEncoder(categories=[known], sparse_output=False)
+            outputs[:-2], outputs[-2] = encoder.fit_transform(known[:, None]), 0
+        return {value: row for row, value in enumerate(self.values)}, outputs
+
+
+def as_terms(name: str, texts: list[str], *, weighted: bool, dense: bool = False) -> Coding:
+    """An output for each of the commonest terms of the normalised `texts`."""
+    terms, counts = find_terms(texts)
+    if weighted:
+        counts = Repeats(terms).zeroed(counts)
+    most = MAX_DENSE_TERMS if dense else MAX_WEIGHTED_TERMS if weighted else MAX_TERMS
+    most = min(int(np.count_nonzero(counts)), most)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:most])
+    return Coding(name, "text", tuple(terms[position] for position in commonest))
+
+
+def as_one_number(column: Column) -> Coding:
+    """Categories count as themselves if all are numbers, and otherwise as their positions."""
+    if not column.categories:
+        return Coding(column.name, "date" if column.kind == "date" else "number")
+    numbers = tuple(column.category_numbers().tolist())
+    return Coding(column.name, "ordinal", column.categories, numbers)
+
+
+def as_indicators(column: Column, cells: pd.Series, is_sparse: bool) -> tuple[Coding, list[str]]:
+    """One 0/1 output for two categories, or else one for each of the commonest; and any notice."""
+    name, counts, notices = column.name, cells.value_counts(sort=False), []
+    seen = list(column.categories if len(column.categories) <= 2 else counts.index[counts > 0])
+    # Marking the value that sparse rows omit would fill the matrix.
+    omitted = column.series(np.zeros(1))[0] if is_sparse else None
+    if len(seen) <= 2:
+        # The value coded as 1 comes last: a "yes" if there is one, else the second.
+        seen = seen or [column.categories[0]]
+        seen.sort(key=lambda value: (value != omitted, TRUTH.get(value.lower(), False)))
+        return Coding(name, "ordinal", tuple(seen), (0.0, 1.0)[: len(seen)]), []
+    if len(seen) > MAX_CATEGORIES:
+        notices.append(
+            f"Column {name!r} has {len(seen):,} categories. "
+            f"Only the {MAX_CATEGORIES} commonest are told apart."
+        )
+        commonest = set(counts.nlargest(MAX_CATEGORIES).index)
+        seen = [value for value in seen if value in commonest]
+    return Coding(name, "one_hot", tuple(value for value in seen if value != omitted)), notices

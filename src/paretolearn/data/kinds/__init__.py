@@ -1,0 +1,1 @@
+"""The kinds of column: how each is written, recognised and read."""

@@ -1,0 +1,87 @@
+"""One column as text, with each different value held, and so interpreted, only once."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from paretolearn.data.kinds.spelling import spelled
+
+GAP = -1
+_MOST_KEPT = 1000  # more are probably texts, which would fill the cache
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column's different `values`, and for each row the position of its own, or -1 for a gap.
+
+    >>> cells = Cells.of(["b", "", "a", "b"])
+    >>> cells.values, cells.codes.tolist(), cells.spread([2, 1], 0).tolist()
+    (['b', 'a'], [0, -1, 1, 0], [2, 0, 1, 2])
+    """
+
+    values: list[str]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, values: Sequence[str], codes: np.ndarray | None = None) -> Self:
+        """The cells ``values[codes]``. Values may repeat, and an empty one is a gap."""
+        code_of = {"": GAP}
+        merged = np.array([*(code_of.setdefault(v, len(code_of) - 1) for v in values), GAP])
+        return cls(list(code_of)[1:], merged[:-1] if codes is None else merged[codes])
+
+    @classmethod
+    def of_series(cls, series: pd.Series) -> Self:
+        """Values of any one type, as a file would spell them."""
+        codes, distinct = series.factorize()
+        if series.dtype.kind == "M":
+            distinct = distinct.astype("str")  # with no time of day if none has one
+        return cls.of([spelled(value) for value in distinct.tolist()], codes)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The number of rows that have each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    @property
+    def is_filled(self) -> np.ndarray:
+        """For each row, whether it has a value."""
+        return self.codes != GAP
+
+    def replaced(self, values: Sequence[str]) -> Self:
+        """The same rows, with another spelling for each value."""
+        return self if values == self.values else self.of(values, self.codes)
+
+    def without(self, gaps: Container[str]) -> Self:
+        """The same rows, with some values as gaps."""
+        return self.replaced(["" if value in gaps else value for value in self.values])
+
+    def first_row(self, value: str) -> int:
+        """Where `value` first occurs."""
+        return int(np.argmax(self.codes == self.values.index(value)))
+
+    def spread(self, readings: Any, gap: Any = np.nan) -> np.ndarray:
+        """For each row, the one of `readings` that stands for its value."""
+        return np.concatenate([readings, [gap]])[self.codes]
+
+    def as_strings(self) -> Any:
+        """The rows as an array of pandas' strings."""
+        return pd.array(np.array([*self.values, None], object)[self.codes], dtype="str")
+
+    def as_categorical(self, categories: tuple[str, ...]) -> pd.Categorical:
+        """The rows as a categorical. `categories` must include every value."""
+        dtype, code_of = (_kept_coding if len(categories) <= _MOST_KEPT else _coding)(categories)
+        codes = np.array([*(code_of[value] for value in self.values), GAP])[self.codes]
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
+def _coding(categories: tuple[str, ...]) -> tuple[pd.CategoricalDtype, dict[str, int]]:
+    dtype = pd.CategoricalDtype(pd.Index(categories, dtype="str"))
+    return dtype, {value: code for code, value in enumerate(categories)}
+
+
+# Making a dtype takes far longer than reading one row.
+_kept_coding = lru_cache(maxsize=256)(_coding)

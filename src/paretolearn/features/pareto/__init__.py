@@ -1,0 +1,1 @@
+"""`ParetoSelector`: the validated front of columns, for any model."""

@@ -1,0 +1,174 @@
+"""The two ways in which `ParetoSelector` searches: for ML-kNN left one out, and for any model."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paretolearn.features.gram import MOST_FEATURES, gram_of, varying_features
+from paretolearn.features.masks import MaskLosses, RandomMaskProblem
+from paretolearn.features.pareto.choices import Choices
+from paretolearn.features.pareto.climbing import Climber
+from paretolearn.features.pareto.neighbour_search import GuidedSwaps, SubsetProblem
+from paretolearn.features.pareto.race import Race
+from paretolearn.features.pareto.raced_search import RacedClimbs, RacedProblem, WholeFront
+from paretolearn.features.pareto.seeds import LinearView, price_levels, searched_sizes
+from paretolearn.features.pareto.surrogates.catalogue import ByChoice, surrogates_for
+from paretolearn.features.pareto.surrogates.neighbourhood import neighbourhood_of
+from paretolearn.features.validation import CrossValidated
+from paretolearn.search.driver import Driver
+from paretolearn.search.loop import Search, State, generator_for
+from paretolearn.search.moead import MOEAD, ReferencePoints
+
+_GENERATIONS = {"left one out": 80, "raced": 8}
+_FULL_EFFORT_SIZE = {"left one out": 100, "raced": 25}
+_SHARE_OF_TIME_SEARCHING = 0.8
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Masks over the choices of `race`, each of which it has validated."""
+
+    state: State
+    race: Race
+    masks: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What both searches start from.
+
+    Attributes
+    ----------
+    numbers : matrix of shape (n_rows, len(view.gram))
+    sources : ndarray
+        The feature of X that each column of `numbers` came from.
+    emphasis : ndarray of shape (n_rows,)
+        How much each row counts in the user's measure.
+    sizes : ndarray
+        The sizes to search, or with prices the budgets to seed.
+    """
+
+    view: LinearView
+    numbers: Any
+    sources: np.ndarray
+    labels: np.ndarray
+    emphasis: np.ndarray
+    sizes: np.ndarray
+    driver: Driver
+
+    @classmethod
+    def of(
+        cls,
+        choices: Choices,
+        numbers: Any,
+        sources: np.ndarray,
+        labels: np.ndarray,
+        emphasis: np.ndarray,
+        driver: Driver,
+    ) -> "Plan":
+        """Among the choices that vary or, if those are thousands, the most promising."""
+        owners = choices.of_feature[sources]
+        varying = np.intersect1d(varying_features(numbers), np.flatnonzero(owners >= 0))
+        # Each choice that must stay in the search keeps one column, whatever the screening says.
+        needed = choices.cheapest if choices.least > 1 or not len(varying) else choices.forced
+        if len(choices) <= MOST_FEATURES // 4 or choices.is_priced:
+            by_price = np.argsort(choices.margins(choices.forced), kind="stable")
+            cheap = by_price[np.isin(by_price, owners[varying])][: MOST_FEATURES // 4]
+            needed = np.union1d(needed, cheap)
+        preferred = np.r_[varying, np.arange(len(owners))]
+        distinct, first = np.unique(owners[preferred], return_index=True)
+        kept = np.sort(preferred[first[np.isin(distinct, needed)]])
+
+        rows = _in_proportion(emphasis)
+        most = choices.least if choices.is_priced or math.isinf(choices.most) else choices.most
+        gram = gram_of(
+            numbers[rows], labels[rows], np.union1d(varying, kept), int(most), driver, kept
+        )
+        n_columns = len(choices) + (choices.of_feature < 0).sum()
+        choices = choices.among(np.unique(owners[gram.features]))
+        sources = sources[gram.features]
+        view = LinearView(choices, gram, choices.of_feature[sources], labels[rows].var(axis=0))
+        if choices.is_priced:
+            sizes = price_levels(choices)
+        else:
+            sizes = searched_sizes(n_columns, choices.least, int(min(len(choices), choices.most)))
+        return cls(view, numbers[:, gram.features], sources, labels, emphasis, sizes, driver)
+
+    def left_one_out(
+        self, rows: np.ndarray, loss: CrossValidated, n_generations: int | None
+    ) -> Outcome:
+        """Search by the neighbours among `rows`, and then validate as much as time allows."""
+        driver, view = self.driver, self.view
+        neighbours = neighbourhood_of(self.numbers[rows], self.labels[rows])
+        guide = driver.workers(ByChoice(neighbours, view.owners))
+        problem = SubsetProblem(MaskLosses(guide, driver.memo("losses")), view, self.sizes)
+        state = driver.run(
+            Search(problem, GuidedSwaps(problem, guide), self._for_each_size("left one out")),
+            _GENERATIONS["left one out"] if n_generations is None else n_generations,
+            share=_SHARE_OF_TIME_SEARCHING,
+        )
+        race, found = Race.of(loss, view.choices, driver, heats=False), state.population
+        finalists = found.genomes[np.argsort(found.objectives[:, 0], kind="stable")]
+        with driver.clock.until(math.inf):
+            race(finalists[:1])
+        with driver.stoppable():
+            race(finalists)
+            if state.generation:  # a search on a sample of the rows can lose to its own seeds
+                finalists = np.vstack([finalists, problem.sample(generator_for(driver.seed, 0))])
+                race(finalists)
+        return Outcome(state, race, finalists[race.are_known(finalists)])
+
+    def raced(self, loss: CrossValidated, n_generations: int | None) -> Outcome:
+        driver, view, choices = self.driver, self.view, self.view.choices
+        surrogates = surrogates_for(
+            loss.learner, self.numbers, self.labels, self.emphasis, loss.y.ndim == 1, driver.seed
+        )
+        problem = RacedProblem(
+            Race.of(loss, choices, driver, heats=True),
+            driver.workers(Climber(choices, [ByChoice(one, view.owners) for one in surrogates])),
+            view,
+            self.sizes,
+            self.labels,
+            self.emphasis,
+            driver.memo("importances"),
+            objective_names(loss, choices),
+        )
+        algorithm = WholeFront() if choices.is_priced else self._for_each_size("raced")
+        state = driver.run(
+            Search(problem, RacedClimbs(problem), algorithm),
+            _GENERATIONS["raced"] if n_generations is None else n_generations,
+        )
+        return Outcome(state, problem.race, state.population.genomes)
+
+    def _for_each_size(self, search: str) -> MOEAD:
+        effort = np.sqrt(_FULL_EFFORT_SIZE[search] / self.sizes)
+        effort[self.sizes == len(self.view.choices)] = 0  # there is one subset of all features
+        return MOEAD(ReferencePoints(self.sizes), effort=effort)
+
+
+def everything(
+    choices: Choices, loss: CrossValidated, n_generations: int | None, driver: Driver
+) -> Outcome:
+    """For settings that leave only the subset of all choices."""
+    race = Race.of(loss, choices, driver, heats=False)
+    sizes, names = np.array([len(choices)]), objective_names(loss, choices)
+    problem = RandomMaskProblem(race, sizes, len(choices), names)  # type: ignore[arg-type]
+    search = Search(problem, lambda genomes, *_: genomes, MOEAD(effort=0))  # type: ignore[arg-type]
+    state = driver.run(
+        search, _GENERATIONS["left one out"] if n_generations is None else n_generations
+    )
+    return Outcome(state, race, state.population.genomes)
+
+
+def objective_names(loss: CrossValidated, choices: Choices) -> tuple[str, str]:
+    return loss.name, "price" if choices.is_priced else "n_features"
+
+
+def _in_proportion(emphasis: np.ndarray) -> Any:
+    """As many rows as there are, each about as often as its share of the emphasis says."""
+    if not np.ptp(emphasis):
+        return slice(None)
+    marks = (np.arange(len(emphasis)) + 0.5) * emphasis.mean()
+    return np.searchsorted(np.cumsum(emphasis), marks)

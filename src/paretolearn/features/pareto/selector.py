@@ -1,0 +1,373 @@
+"""The recommended selector: validated loss against the number of columns, or their price."""
+
+import math
+import os
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.types import is_numeric_dtype
+from sklearn import get_config
+from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from paretolearn.features.base import BaseSelector
+from paretolearn.features.learners import learner_for
+from paretolearn.features.masks import masks_of
+from paretolearn.features.pareto.choices import Choices
+from paretolearn.features.pareto.columns import Columns, choices_of
+from paretolearn.features.pareto.numbers import as_numbers
+from paretolearn.features.pareto.plans import Outcome, Plan, everything, objective_names
+from paretolearn.features.pareto.shopping import (
+    NamedBill,
+    ShoppingList,
+    shopping_list,
+    substitutes_in,
+)
+from paretolearn.features.validation import N_FOLDS, CrossValidated
+from paretolearn.multilabel.mlknn import MLkNN
+from paretolearn.multilabel.targets import as_labels
+from paretolearn.pareto.front import Front, front_order
+from paretolearn.runtime.arguments import check_count, check_number
+from paretolearn.search.driver import Driver, driving
+from paretolearn.search.estimator import pick_point
+from paretolearn.validation.fitting import takes_weights
+from paretolearn.validation.scoring import sklearn_scorer
+from paretolearn.validation.splitting import KeepsSplits, checked_weights, folds_of, sample_rows
+from paretolearn.validation.uncertainty import standard_errors
+
+MOST_ROWS_SEARCHED = 2500
+MOST_ROWS_VALIDATED = 10_000
+_N_FINAL_FOLDS = 5
+
+
+class ParetoSelector(KeepsSplits, BaseSelector):
+    """Search the columns on which a classifier does best on unseen rows, for each size or price.
+
+    Cheap surrogates for the classifier propose subsets, a part of the folds weeds them out, and
+    only the promising ones are validated in full. The classifier gets X as it is, so a DataFrame,
+    categories and gaps reach one that takes them. A subset that it cannot fit is skipped.
+
+    Wherever a setting names columns, it takes their names in a DataFrame, or their positions.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline, optional
+        By default `MLkNN`, whose distances need features on one scale. With labels, a classifier
+        that takes only classes is fitted once for each. A `ColumnTransformer` at the head of a
+        pipeline may list all columns: it is cut down to each subset.
+    feature_groups : list of lists of columns, optional
+        Each group is taken whole or not at all, and counts as one. Other columns stand alone. A
+        dict of such lists, or the name of a group for each column, will also do.
+    prices : dict, optional
+        From a column, or a tuple of columns, to a price that is paid once if any of them is used.
+        A point's size is then its price. A column that no key names is free, as `notes_` says.
+    max_features : int or float, optional
+        The largest size: a number of columns or, with `prices`, a budget.
+    min_features : int, default=1
+        The fewest columns.
+    always_keep, never_keep : list of columns, or a mask, optional
+        Columns that every point has, and that none has.
+    tolerance : float, optional
+        After `fit`, stand on the smallest point within this share of the best loss. By default,
+        on the smallest that a paired test cannot tell from the best.
+    scoring : str or scorer, optional
+        The loss is one minus the score or, for a ``neg_*`` scorer, the loss that it negates. By
+        default the Brier loss, or the Hamming loss of an estimator with no probabilities.
+    cv : int, splitter or iterable of splits, optional
+        By default three stratified folds. `MLkNN` is left one out instead, which is much faster,
+        unless there are `scoring`, `prices`, groups of rows or weights.
+    n_generations : int, optional
+        By default 8 with folds, and 80 when leaving one out. With 0 only the seeds are tried.
+    max_time : float, optional
+        Seconds after which the search stops, and keeps the best front so far.
+    checkpoint_dir : path, optional
+        A folder from which a stopped or killed fit goes on, to the result of an unbroken one.
+    random_state : int, RandomState or None
+        Seeds the folds, the search, and any `random_state` that the estimator leaves unset.
+    n_jobs : int, optional
+        Workers, as in joblib. They do not change the result.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    front_ : Front
+        Each point's mask, size, validated loss and standard error.
+    point_index_ : int
+        The current point.
+    support_ : ndarray of shape (n_features,)
+        Its mask.
+    feature_frequency_ : ndarray of shape (n_features,)
+        The share of the front's points that use each feature.
+    notes_ : list of str
+        What was assumed, sampled or skipped.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "b", "c"])
+    >>> y = X["a"] + X["b"] > 0
+    >>> prices = {"a": 1, "b": 20, ("b", "c"): 5}
+    >>> selector = ParetoSelector(LogisticRegression(), prices=prices, random_state=0).fit(X, y)
+    >>> selector.shopping_list().bills
+    [(('a',), 1.0), (('b',), 20.0), (('b',), 5.0)]
+    >>> selector.pick(max_size=4.5).get_feature_names_out().tolist()
+    ['a']
+    """
+
+    # A selector of format 1 has neither.
+    _bills: list[NamedBill] = []  # noqa: RUF012
+    _substitutes: dict[str, list[str]] = {}  # noqa: RUF012
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        feature_groups: Any = None,
+        prices: Any = None,
+        max_features: float | None = None,
+        min_features: int = 1,
+        always_keep: ArrayLike | None = None,
+        never_keep: ArrayLike | None = None,
+        tolerance: float | None = None,
+        scoring: Any = None,
+        cv: Any = None,
+        n_generations: int | None = None,
+        max_time: float | None = None,
+        checkpoint_dir: str | os.PathLike[str] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator = estimator
+        self.feature_groups = feature_groups
+        self.prices = prices
+        self.max_features = max_features
+        self.min_features = min_features
+        self.always_keep = always_keep
+        self.never_keep = never_keep
+        self.tolerance = tolerance
+        self.scoring = scoring
+        self.cv = cv
+        self.n_generations = n_generations
+        self.max_time = max_time
+        self.checkpoint_dir = checkpoint_dir
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Search the front.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+            Classes, or labels as 0 and 1.
+        groups : array-like of shape (n_rows,), optional
+            Rows of one group, such as a patient's, stay in one fold.
+        sample_weight : array-like of shape (n_rows,), optional
+            For the loss, and for the estimator if it takes weights.
+        """
+        self._fit(X, y, groups, sample_weight)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of `X`. The others may hold anything, or be empty.
+
+        A DataFrame stays one if a selected column is not numeric, or if `set_output` asks for it.
+        """
+        support = self.get_support()
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, skip_check_array=True, reset=False)
+            kept = X.loc[:, support]
+            if not all(map(is_numeric_dtype, kept.dtypes)) or self._gives_frames:
+                return kept
+        else:
+            options: Any = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}
+            kept = validate_data(self, X, reset=False, **options)[:, support]
+        # Whether gaps will do is for the user's own estimator to say.
+        finite = self.estimator is None or "allow-nan"
+        return check_array(kept, dtype=None, accept_sparse="csr", ensure_all_finite=finite)
+
+    def shopping_list(self, index: int | None = None) -> ShoppingList:
+        """A point's columns, their prices, what could stand in for them, and what the next adds.
+
+        Parameters
+        ----------
+        index : int, optional
+            A row of ``front_.to_frame()``. By default the current point.
+        """
+        check_is_fitted(self)
+        point = self.point_index_ if index is None else pick_point(self.front_, index, None, None)
+        names = self._own_columns().names
+        return shopping_list(self.front_, point, names, self._bills, self._substitutes)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        table: Columns | None = None,
+    ) -> np.ndarray:
+        """Returns each point's thresholds for the labels, which are tuned only for a `table`.
+
+        With a `table`, X is its encoding, and the settings name the table's columns.
+        """
+        check_count("n_generations", self.n_generations, least=0, optional=True)
+        check_count("`min_features`", self.min_features)
+        sklearn_scorer(self.scoring)
+        X, y, labels = self._rows(X, y)
+        weights, columns = checked_weights(sample_weight, len(y)), table or self._own_columns()
+        with driving(self, X=X, y=labels, groups=groups, sample_weight=weights) as driver:
+            choices = choices_of(self, columns, driver.notes)
+            learner = learner_for(self.estimator, y, driver.seed)
+            if weights is not None and not takes_weights(learner):
+                driver.notes.append("The estimator takes no weights, so only its loss is weighted.")
+            tunes = table is not None and y.ndim == 2 and self.scoring is not None
+            loss = CrossValidated(X, y, learner, (), self.scoring, weights, groups, None, tunes)
+            searched = choices
+            if table and driver.checkpoint and driver.checkpoint.format_version == 1:
+                searched = replace(choices, of_feature=np.arange(X.shape[1]))  # as it began
+            driver.depend_on("columns", (searched.of_feature, tunes))
+            plan = None
+            if searched.least < len(searched):
+                plan = Plan.of(
+                    searched, *as_numbers(X), labels, self._emphasis(loss, labels), driver
+                )
+            outcome = self._search(plan, searched, loss, driver)
+            with driver.clock.until(math.inf):
+                front, thresholds = _front_of(outcome, choices, driver)
+        names = np.array(columns.names, dtype=object)
+        self._bills = [(tuple(names[p]), price) for p, price in columns.bills(self.prices) or []]
+        self._substitutes = {}
+        if plan:
+            used, sources = columns.sources[front.solutions.any(0)], columns.sources[plan.sources]
+            self._substitutes = substitutes_in(plan.view.gram, sources, columns.names, used)
+        self._conclude(driver, outcome.state, front)
+        return thresholds
+
+    def _search(
+        self, plan: Plan | None, choices: Choices, loss: CrossValidated, driver: Driver
+    ) -> Outcome:
+        n_rows, seed = len(loss.y), driver.seed
+        rows = sample_rows(n_rows, MOST_ROWS_VALIDATED, seed)
+        serves_mlknn = type(loss.learner) is MLkNN and self.cv is None
+        if serves_mlknn and all(
+            v is None for v in (self.scoring, self.prices, loss.groups, loss.weights)
+        ):
+            driver.depend_on("cv", ())
+            folds = folds_of(_N_FINAL_FOLDS, rows, loss.y[rows], None, seed)
+            loss = replace(loss, folds=tuple((rows[train], rows[test]) for train, test in folds))
+            if plan:
+                _note_sampling(n_rows, driver)
+                searched = sample_rows(n_rows, MOST_ROWS_SEARCHED, seed)
+                return plan.left_one_out(searched, loss, self.n_generations)
+        else:
+            folds = folds_of(
+                N_FOLDS if self.cv is None else self._splitter(), loss.X, loss.y, loss.groups, seed
+            )
+            driver.depend_on("cv", folds)
+            if serves_mlknn and len(rows) < n_rows:  # its time grows with the square of its rows
+                folds = tuple((np.intersect1d(a, rows), np.intersect1d(b, rows)) for a, b in folds)
+                driver.notes.append(f"ML-kNN was validated on {len(rows):,} of {n_rows:,} rows.")
+            loss = replace(loss, folds=folds)
+        if plan:
+            return plan.raced(loss, self.n_generations)
+        return everything(choices, loss, self.n_generations, driver)
+
+    def _rows(self, X: Any, y: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+        """As `_training_set`, but X stays as it is for an estimator that may know better."""
+        if self.estimator is None or type(self.estimator) is MLkNN:
+            return self._training_set(X, y)
+        self._check_choice_of_point()
+        y = validate_data(self, y=y, multi_output=True)
+        if isinstance(X, pd.DataFrame) and X.shape[1] and len(X) > 1:
+            validate_data(self, X, skip_check_array=True)
+        else:
+            is_numeric = getattr(X, "dtype", np.dtype(float)).kind in "biuf"
+            X = validate_data(
+                self,
+                X,
+                accept_sparse="csr",
+                dtype=[np.float64, np.float32] if is_numeric else None,
+                ensure_all_finite="allow-nan",
+                ensure_min_samples=2,
+            )
+        check_consistent_length(X, y)
+        labels, classes = as_labels(y)
+        return X, labels.astype(np.int8) if classes is None else y, labels
+
+    @property
+    def _gives_frames(self) -> bool:
+        own = getattr(self, "_sklearn_output_config", {})
+        return own.get("transform", get_config()["transform_output"]) != "default"
+
+    def _own_columns(self) -> Columns:
+        positions = np.arange(self.n_features_in_)
+        if hasattr(self, "feature_names_in_"):
+            return Columns([*self.feature_names_in_], positions)
+        return Columns([f"x{position}" for position in positions], positions, are_named=False)
+
+    def _emphasis(self, loss: CrossValidated, labels: np.ndarray) -> np.ndarray:
+        """The rows' weights, evened out among the classes if the measure does that."""
+        weights = np.ones(len(labels)) if loss.weights is None else loss.weights
+        measure = repr(sklearn_scorer(self.scoring))
+        if loss.y.ndim == 1 and ("balanced" in measure or "macro" in measure):
+            return weights / np.maximum(labels @ (weights @ labels), np.finfo(float).tiny)
+        return weights
+
+    def _check_choice_of_point(self) -> None:
+        if self.prices is None:
+            return super()._check_choice_of_point()
+        check_number("max_features", self.max_features, optional=True)
+        return check_number("tolerance", self.tolerance, optional=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Any = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
+
+
+def _front_of(outcome: Outcome, choices: Choices, driver: Driver) -> tuple[Front, np.ndarray]:
+    """The front over the features of X, and its points' thresholds."""
+    race, masks = outcome.race, outcome.race.fitting(outcome.masks)
+    if race.failures:
+        driver.notes.append(
+            f"{len(race.failures):,} subsets were skipped, since the estimator failed on them. "
+            f"The first: {next(iter(race.failures.values()))}"
+        )
+    subsets = [race.choices.features(np.flatnonzero(mask)) for mask in masks]
+    sizes = choices.sizes(masks_of([choices.of_feature[s] for s in subsets], len(choices)))
+    objectives = np.column_stack([race(masks), sizes])
+    kept, loss = front_order(objectives, sizes), race.workers.shared
+    front = Front(
+        objectives[kept],
+        objective_names(loss, choices),
+        masks_of(subsets, len(choices.of_feature))[kept],
+        sizes[kept],
+        validated=True,
+        cost="price" if choices.is_priced else "features",
+        loss=loss.title,
+        standard_errors=standard_errors(race.estimates(masks[kept])),
+    )
+    return front, race.thresholds(masks[kept])
+
+
+def _note_sampling(n_rows: int, driver: Driver) -> None:
+    if n_rows > MOST_ROWS_SEARCHED:
+        driver.notes.append(
+            f"The seeds used all {n_rows:,} rows, the search a sample of {MOST_ROWS_SEARCHED:,}, "
+            f"and the validation {min(n_rows, MOST_ROWS_VALIDATED):,}."
+        )

@@ -1,0 +1,1 @@
+"""Cheap losses that behave like the user's model."""

@@ -1,0 +1,1 @@
+"""MOEA/D-SPAR: selection by sparse reconstruction of the labels."""

@@ -1,0 +1,173 @@
+"""Many swaps from one subset, each without a factorisation, by the sweep operator."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from paretolearn.features.gram import Gram
+from paretolearn.features.spar.reconstruction import JITTER, WideGram
+from paretolearn.runtime.compiled import compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Swept:
+    """G + ridge, scaled to a unit diagonal, and B', both swept on a subset.
+
+    Sweeping feature j into the subset, or out of it, lowers the ridge loss by
+    ``||weights[:, j]||^2 / pivots[j]``. The pivots of the subset's own features are negative.
+    """
+
+    table: np.ndarray
+    weights: np.ndarray
+    pivots: np.ndarray
+    subset: np.ndarray
+    least_gain: float
+
+    @classmethod
+    def on(cls, gram: Gram, subset: np.ndarray, ridge: float) -> Self:
+        variances = gram.G.diagonal()
+        scale = np.sqrt(np.where(variances > 0, variances * (1 + JITTER), 1) + ridge)
+        table, B = gram.G / scale, gram.B / scale[:, None]
+        table /= scale[:, None]
+        np.fill_diagonal(table, 1)
+        rows = table[subset]
+        lower = linalg.cholesky(rows[:, subset], lower=True, check_finite=False)
+        rows[:, subset] = -np.eye(len(subset))
+        factor = linalg.solve_triangular(lower, rows, lower=True, check_finite=False)
+        fitted = linalg.solve_triangular(lower, B[subset], lower=True, check_finite=False)
+        table[subset], table[:, subset], B[subset] = 0, 0, 0
+        table -= factor.T @ factor
+        weights = np.ascontiguousarray(B.T - fitted.T @ factor)
+        return cls(table, weights, table.diagonal().copy(), subset.copy(), 1e-12 * gram.total)
+
+    @property
+    def nbytes(self) -> int:
+        return self.table.nbytes + self.weights.nbytes
+
+    def swap(self, size: int, blur: np.ndarray) -> np.ndarray:
+        """Admit the best features, drop the cheapest down to `size`, and keep that if it gains.
+
+        `blur` has a row for each admission, with a factor for each outside feature's gain.
+        """
+        return _swap(
+            self.table, self.weights, self.pivots, self.subset, self.least_gain, size, blur
+        )
+
+
+def swap_among_rows(
+    gram: WideGram, subset: np.ndarray, size: int, ridge: float, blur: np.ndarray
+) -> np.ndarray:
+    """`Swept.swap` for more features than rows, whether or not it gains.
+
+    With P = (X_S X_S' + ridge)^-1, the swept table is X'PX plus 1 on the diagonal outside the
+    subset and -1 inside, up to scale. It is formed only for the most promising outsiders, one for
+    each column of `blur`, and for twice as many of the cheapest insiders as must go.
+    """
+    inside = gram.columns[subset]
+    kernel = inside.T @ inside
+    np.fill_diagonal(kernel, kernel.diagonal() + max(ridge, JITTER * kernel.diagonal().max()))
+    lower = linalg.cholesky(kernel, lower=True, check_finite=False)
+    factor = linalg.solve_triangular(lower, gram.columns.T, lower=True, check_finite=False).T
+    weights = factor @ linalg.solve_triangular(lower, gram.Y, lower=True, check_finite=False)
+    signs = np.ones(len(gram))
+    signs[subset] = -1
+    pivots = signs * np.maximum(1 + signs * np.einsum("ij,ij->i", factor, factor), JITTER)
+    best_first = np.argsort(-np.square(weights).sum(axis=1) / pivots, kind="stable")
+    n_drops = len(subset) + len(blur) - size
+    droppable = best_first[signs[best_first] < 0][: 2 * n_drops]
+    pool = np.r_[droppable, best_first[signs[best_first] > 0][: blur.shape[1]]]
+    fixed = np.setdiff1d(subset, droppable)
+    table = factor[pool] @ factor[pool].T  # a sweep never reads its diagonal
+    start = np.arange(len(droppable))
+    swept = Swept(table, weights[pool].T.copy(), pivots[pool], start, least_gain=-np.inf)
+    return np.union1d(fixed, pool[swept.swap(size - len(fixed), blur)])
+
+
+@compiled(error_model="numpy")
+def _swap(
+    table: np.ndarray,
+    weights: np.ndarray,
+    pivots: np.ndarray,
+    subset: np.ndarray,
+    least_gain: float,
+    size: int,
+    blur: np.ndarray,
+) -> np.ndarray:
+    weights, pivots = weights.copy(), pivots.copy()
+    inside = np.zeros(len(table), np.bool_)
+    for feature in subset:
+        inside[feature] = True
+    outsiders = np.flatnonzero(~inside)
+    most_steps = 2 * len(blur) + max(len(subset) - size, 0)
+    updates, divisors = np.empty((most_steps, len(table))), np.empty(most_steps)
+    gains = np.empty(len(table))
+    _price(weights, pivots, gains)
+    step, gained = 0, 0.0
+    while step < len(blur):
+        best, most = -1, 0.0
+        for place, feature in enumerate(outsiders):
+            blurred = gains[feature] * blur[step, place]
+            if blurred > most and pivots[feature] > 10 * JITTER and gains[feature] > least_gain:
+                best, most = int(feature), blurred
+        if best < 0:
+            break
+        gained += gains[best]
+        _sweep(best, table, updates, divisors, step, weights, pivots)
+        _price(weights, pivots, gains)
+        inside[best] = True
+        step += 1
+    for _ in range(len(subset) + step - size):
+        best, most = -1, -np.inf
+        for feature in range(len(table)):
+            if inside[feature] and (gains[feature] > most or best < 0):
+                best, most = feature, gains[feature]
+        gained += most
+        _sweep(best, table, updates, divisors, step, weights, pivots)
+        _price(weights, pivots, gains)
+        inside[best] = False
+        step += 1
+    return np.flatnonzero(inside) if gained > least_gain else subset
+
+
+@compiled(error_model="numpy")
+def _sweep(
+    feature: int,
+    table: np.ndarray,
+    updates: np.ndarray,
+    divisors: np.ndarray,
+    step: int,
+    weights: np.ndarray,
+    pivots: np.ndarray,
+) -> None:
+    """A sweep takes ``update' update / pivot`` from the table. Only the row in use is brought up
+    to date, so the table stays as it is."""
+    update, pivot = updates[step], pivots[feature]
+    for other in range(len(update)):
+        update[other] = table[feature, other]
+    for earlier in range(step):
+        _subtract(update, updates[earlier], updates[earlier, feature] / divisors[earlier])
+    update[feature], divisors[step] = pivot - np.sign(pivot), pivot
+    for label in range(len(weights)):
+        _subtract(weights[label], update, weights[label, feature] / pivot)
+    inverse = 1 / pivot
+    for other in range(len(update)):
+        pivots[other] -= update[other] ** 2 * inverse
+    pivots[feature] = -inverse
+
+
+@compiled(inline="always")
+def _subtract(values: np.ndarray, others: np.ndarray, factor: float) -> None:
+    for i in range(len(values)):
+        values[i] -= factor * others[i]
+
+
+@compiled(error_model="numpy")
+def _price(weights: np.ndarray, pivots: np.ndarray, gains: np.ndarray) -> None:
+    gains.fill(0)
+    for label in range(len(weights)):
+        for feature in range(len(gains)):
+            gains[feature] += weights[label, feature] ** 2
+    for feature in range(len(gains)):
+        gains[feature] /= pivots[feature]

@@ -1,0 +1,127 @@
+"""Where MOEA/D-SPAR's local search acts: on a copy of the parent, as in the paper, or the child."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from paretolearn.features.gram import Gram
+from paretolearn.features.spar.children import raw_children
+from paretolearn.features.spar.problem import SparProblem, ragged
+from paretolearn.features.spar.reconstruction import WideGram, loss_of, residual_norm, ridge_of
+from paretolearn.features.spar.sweeps import Swept, swap_among_rows
+from paretolearn.features.stepwise import swap
+from paretolearn.runtime.memo import Memo
+from paretolearn.runtime.workers import Workers
+from paretolearn.search.protocols import Mating
+
+RECALL_RATE = 0.5
+_BLUR = 0.5
+_BYTES_AT_ONCE = 2**26
+_SWAPS_TO_A_TASK = 25
+
+
+@dataclass(frozen=True)
+class RefineParents:
+    """A raw child competes with a copy of its parent that had the local search. One goes on."""
+
+    problem: SparProblem
+    local_search_rate: float
+    threads: Workers[Gram]
+    _swept: Memo[Swept] = field(default_factory=Memo)
+
+    def __call__(self, genomes: np.ndarray, mating: Mating, rng: Generator) -> np.ndarray:
+        problem, gram = self.problem, self.problem.workers.shared
+        parents = mating.parents[:, 0]
+        sizes = problem.sizes[parents]
+        children = raw_children(genomes, mating.parents, sizes, len(gram), rng)
+        searched = np.flatnonzero(rng.random(len(children)) < self.local_search_rate)
+        n_extra = _n_extra(sizes, rng)
+        subsets: list[np.ndarray] = []
+        for batch in np.array_split(searched, 1 + len(searched) * gram.G.nbytes // _BYTES_AT_ONCE):
+            subsets += self._swapped(genomes[parents[batch]], sizes[batch], n_extra[batch], rng)
+        copies = problem.solve(subsets)
+        for child, copy, loss in zip(searched, copies, problem.losses(copies), strict=True):
+            if loss <= loss_of(gram, children[child], problem.loss):
+                children[child] = copy
+        return ragged(children)
+
+    def _swapped(
+        self, parents: np.ndarray, sizes: np.ndarray, n_extra: np.ndarray, rng: Generator
+    ) -> Iterator[np.ndarray]:
+        """A parent mostly stays for many generations, so its sweep is kept."""
+        n_features, sweep = len(self.threads.shared), partial(_sweep, loss=self.problem.loss)
+        sweeps = self._swept.fetch(
+            [parent.tobytes() for parent in parents],
+            lambda new: self.threads.map(sweep, list(parents[new]), "Preparing swaps"),
+        )
+        moves = []
+        for swept, size, extra in zip(sweeps, sizes.tolist(), n_extra.tolist(), strict=True):
+            n_admitted = min(size + extra, n_features) - len(swept.subset)
+            moves.append((swept, size, _blur(n_admitted, n_features - len(swept.subset), rng)))
+        tasks = [moves[i : i + _SWAPS_TO_A_TASK] for i in range(0, len(moves), _SWAPS_TO_A_TASK)]
+        return chain.from_iterable(self.threads.map(_swap_each, tasks, "Swapping features"))
+
+
+@dataclass(frozen=True)
+class RefineChildren:
+    """The local search acts on the child, which then brings features from its mates."""
+
+    problem: SparProblem
+    local_search_rate: float
+
+    def __call__(self, genomes: np.ndarray, mating: Mating, rng: Generator) -> np.ndarray:
+        problem, gram = self.problem, self.problem.workers.shared
+        parents = mating.parents[:, 0]
+        sizes = problem.sizes[parents]
+        children, moves = raw_children(genomes, mating.parents, sizes, len(gram), rng), {}
+        for child in np.flatnonzero(rng.random(len(children)) < self.local_search_rate):
+            parent = genomes[parents[child]]
+            ridge = ridge_of(residual_norm(gram, parent), problem.loss)
+            rows = self._rows_to_search(children[child], parent, rng)
+            moves[child] = rows, sizes[child], ridge, int(rng.integers(2**63))
+        subsets = list(problem.workers.map(_swap, list(moves.values()), "Swapping features"))
+        for child, solution in zip(moves, problem.solve(subsets), strict=True):
+            children[child] = solution
+        return ragged(children)
+
+    def _rows_to_search(self, child: np.ndarray, parent: np.ndarray, rng: Generator) -> np.ndarray:
+        """Mates from a random start share few rows, so a child loses more than a swap wins back.
+
+        Some children are therefore offered their parent's rows again. The others explore.
+        """
+        if self.problem.init == "random" and rng.random() < RECALL_RATE:
+            return np.union1d(child["feature"], parent["feature"])
+        return child["feature"].copy()
+
+
+def _sweep(gram: Gram, parent: np.ndarray, loss: str) -> Swept:
+    return Swept.on(gram, parent["feature"], ridge_of(residual_norm(gram, parent), loss))
+
+
+def _swap_each(gram: Gram, moves: list[tuple[Swept, int, np.ndarray]]) -> list[np.ndarray]:
+    return [swept.swap(size, blur) for swept, size, blur in moves]
+
+
+def _swap(gram: Gram, move: tuple[np.ndarray, int, float, int]) -> np.ndarray:
+    subset, size, ridge, seed = move
+    rng = np.random.default_rng(seed)
+    if not (isinstance(gram, WideGram) and len(subset) > len(gram.Y)):
+        return swap(gram, subset, size, ridge, rng)
+    n_outside = len(gram) - len(subset)
+    n_admitted = min(max(size - len(subset), 0) + _n_extra(size, rng), n_outside)
+    blur = _blur(n_admitted, min(n_outside, 2 * n_admitted), rng)
+    return swap_among_rows(gram, subset, size, ridge, blur)
+
+
+def _n_extra(size: Any, rng: Generator) -> Any:
+    """How many features a swap admits beyond `size`, which may be an array."""
+    return rng.integers(1, 4 + size // 8)
+
+
+def _blur(n_admitted: int, n_candidates: int, rng: Generator) -> np.ndarray:
+    return np.exp(_BLUR * rng.standard_normal((n_admitted, n_candidates), dtype=np.float32))
