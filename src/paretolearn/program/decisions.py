@@ -1,0 +1,104 @@
+"""The last step of a program: from its scores to probabilities, and to a prediction.
+
+The logits are the scores times the decision's `scale`. All else that a decision holds is in the
+units of the scores, and moves the prediction alone. An integer program has integers for both.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from paretolearn.program.part import Part
+from paretolearn.program.quantised import Quantised, values_of
+
+UNSURE = -1
+
+
+class Decision(Part):
+    scale: float
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """A column for each class or label."""
+        raise NotImplementedError
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """The position of each row's class, or its 0/1 labels. Any of them may be `UNSURE`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Decision):
+    """A logit for each class. The first of the highest ``scores + offsets`` wins.
+
+    If it leads the next by less than `margin`, the row is unsure. With `costs`, a matrix of (true x
+    predicted) classes, the first class of the least expected cost wins instead.
+    """
+
+    scale: float = 1.0
+    offsets: np.ndarray | None = None
+    margin: float = 0
+    costs: np.ndarray | None = None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        odds = np.exp(self.scale * (scores - scores.max(axis=1, keepdims=True)))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        if self.costs is not None:
+            return (self.probabilities(scores) @ self.costs).argmin(axis=1)
+        scores = scores if self.offsets is None else scores + self.offsets
+        if not self.margin:
+            return scores.argmax(axis=1)
+        second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+        return np.where(first - second < self.margin, UNSURE, scores.argmax(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class TwoClasses(Decision):
+    """One logit, of the second class, which wins above `threshold`.
+
+    Otherwise the first does, unless the score is above `unsure_above`.
+    """
+
+    scale: float = 1.0
+    threshold: float = 0
+    unsure_above: float | None = None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return expit(self.scale * np.hstack([-scores, scores]))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return _above(scores[:, 0], self.threshold, self.unsure_above)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(Decision):
+    """A logit for each label, which is predicted above its threshold, by default 0.
+
+    Otherwise it is absent, unless the score is above its entry in `unsure_above`.
+    """
+
+    scale: float = 1.0
+    thresholds: Quantised | np.ndarray | None = None
+    unsure_above: np.ndarray | None = None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return expit(self.scale * scores)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        thresholds = 0 if self.thresholds is None else values_of(self.thresholds)
+        return _above(scores, thresholds, self.unsure_above)
+
+
+def plain_decision(n_scores: int, multilabel: bool) -> Decision:
+    """That of the most probable class, or of the labels that are more likely than not."""
+    return Labels() if multilabel else Classes() if n_scores > 1 else TwoClasses()
+
+
+def _above(
+    scores: np.ndarray, threshold: np.ndarray | float, unsure_above: np.ndarray | float | None
+) -> np.ndarray:
+    if unsure_above is None:
+        return (scores > threshold).astype(int)
+    return np.where(scores > threshold, 1, np.where(scores > unsure_above, UNSURE, 0))

@@ -1,0 +1,71 @@
+"""What all parts of a program share: the count of their bytes, and their form in JSON."""
+
+from base64 import b64decode, b64encode
+from dataclasses import dataclass, fields
+from importlib import import_module
+from pkgutil import walk_packages
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+_PARTS: dict[str, type] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A frozen dataclass of arrays, plain values and other parts.
+
+    Stored files hold the names of a part's class and fields, so those stay for good. A field that
+    is added needs a default.
+    """
+
+    def __init_subclass__(cls) -> None:
+        if _PARTS.setdefault(cls.__name__, cls).__module__ != cls.__module__:
+            raise TypeError(f"Two parts of programs are called {cls.__name__}.")
+
+    @property
+    def n_bytes(self) -> int:
+        """What its arrays take. A single number is a literal in the code, and is not counted."""
+        return bytes_of(tuple(self.__getstate__().values()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def bytes_of(value: Any) -> int:
+    if isinstance(value, Part):
+        return value.n_bytes
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, tuple):
+        return sum(map(bytes_of, value))
+    if isinstance(value, sparse.csr_array):
+        return bytes_of((value.data, value.indices, value.indptr))
+    return 0
+
+
+def as_json(value: Any) -> Any:
+    if isinstance(value, Part):
+        state = {key: as_json(item) for key, item in value.__getstate__().items()}
+        return {"part": type(value).__name__} | state
+    if isinstance(value, np.ndarray):
+        data = b64encode(value.tobytes()).decode()
+        return {"dtype": value.dtype.str, "shape": value.shape, "data": data}
+    if isinstance(value, tuple):
+        return [as_json(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def from_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(from_json, value))
+    if not isinstance(value, dict):
+        return value
+    if "part" not in value:
+        return np.frombuffer(b64decode(value["data"]), value["dtype"]).reshape(value["shape"])
+    if value["part"] not in _PARTS:
+        for module in walk_packages(import_module(__package__).__path__, f"{__package__}."):
+            import_module(module.name)
+    return _PARTS[value["part"]](**{key: from_json(value[key]) for key in value if key != "part"})

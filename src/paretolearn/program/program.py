@@ -1,0 +1,118 @@
+"""What a model does with one row: read it into a vector, take some steps, and decide."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from paretolearn.program.decisions import Decision, Labels
+from paretolearn.program.part import Part, as_json, bytes_of, from_json
+from paretolearn.program.readers import Calendar, Numbers, Reader, Row
+from paretolearn.program.steps import Step
+
+# Each step then finds its input in the processor's cache.
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Program(Part):
+    """A whole model. It is evaluated on the matrix X that a search saw: an array, or a table's
+    encoded columns. An export starts from the caller's own cells, as the readers say.
+
+    Attributes
+    ----------
+    readers : tuple of Reader
+    steps : tuple of Step
+    decision : Decision
+    inputs : ndarray of int, or None
+        The rising positions of the columns of X that the readers give. None stands for all.
+    dtype : str
+        What an export computes in: "float32" or "float64".
+    device : str or None
+        The device that it was compiled for, if its steps are in integers.
+    """
+
+    readers: tuple[Reader, ...]
+    steps: tuple[Step, ...]
+    decision: Decision
+    inputs: Any = None
+    dtype: str = "float32"
+    device: str | None = None
+
+    @cached_property
+    def n_bytes(self) -> int:  # type: ignore[override]
+        """The exact size of every array that a prediction reads."""
+        return bytes_of((self.readers, self.steps, self.decision))
+
+    @property
+    def multilabel(self) -> bool:
+        return isinstance(self.decision, Labels)
+
+    @property
+    def width(self) -> int:
+        """The length of the first vector."""
+        return sum(reader.width for reader in self.readers)
+
+    @property
+    def takes_array(self) -> bool:
+        return isinstance(self.readers[0], Row)
+
+    @property
+    def number_columns(self) -> list[str]:
+        """The columns of a table that an export takes as numbers, dates among them."""
+        numeric = (r for r in self.readers if isinstance(r, Numbers | Calendar))
+        names = (r.columns if isinstance(r, Numbers) else [r.column] for r in numeric)
+        return list(dict.fromkeys(name for of_reader in names for name in of_reader))
+
+    @property
+    def string_columns(self) -> list[str]:
+        return [r.column for r in self.readers if hasattr(r, "column") and type(r) is not Calendar]
+
+    @property
+    def dates(self) -> list[str]:
+        whole = {name for r in self.readers if isinstance(r, Numbers) for name in r.dates}
+        whole |= {r.column for r in self.readers if isinstance(r, Calendar)}
+        return [name for name in self.number_columns if name in whole]
+
+    def vectors(self, X: Any) -> Any:
+        """The first vector of each row of X, which is dense or CSR, with NaN where it is missing."""
+        if self.inputs is not None and X.shape[1] != len(self.inputs):
+            X = X[:, self.inputs]
+        if self._fill is None:
+            return X
+        if isinstance(X, np.ndarray):
+            is_missing = np.isnan(X)
+            return np.where(is_missing, self._fill, X) if is_missing.any() else X
+        data = np.where(np.isnan(X.data), self._fill[X.indices], X.data)
+        return sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
+
+    def scores(self, X: Any) -> np.ndarray:
+        if X.shape[0] > _ROWS_AT_ONCE:
+            starts = range(0, X.shape[0], _ROWS_AT_ONCE)
+            return np.vstack([self.scores(X[start : start + _ROWS_AT_ONCE]) for start in starts])
+        x = self.vectors(X)
+        for step in self.steps:
+            x = step(x)
+        return x
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.decision.probabilities(self.scores(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's 0/1 labels, or the position of its class."""
+        return self.decision(self.scores(X))
+
+    @cached_property
+    def _fill(self) -> np.ndarray | None:
+        fills = [np.broadcast_to(getattr(r, "fill", np.nan), r.width) for r in self.readers]
+        fill = np.concatenate(fills)
+        return None if np.isnan(fill).all() else fill
+
+    def to_dict(self) -> dict[str, Any]:
+        return as_json(self)
+
+    @staticmethod
+    def from_dict(state: dict[str, Any]) -> "Program":
+        return from_json(state)
