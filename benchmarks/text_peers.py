@@ -18,7 +18,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from paretolearn.data.tokens import normalised
+from paretolearn.program.tokens import normalised
 from paretolearn.validation.splitting import hold_out
 
 

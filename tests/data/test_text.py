@@ -10,7 +10,7 @@ from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_of
 from paretolearn.data.text import vocabulary as text
 from paretolearn.data.text.vocabulary import Repeats, TermFinder, find_terms
-from paretolearn.data.tokens import LONGEST_TERM, Vocabulary, VocabularySizes, normalised
+from paretolearn.program.tokens import LONGEST_TERM, Vocabulary, VocabularySizes, normalised
 
 CELLS = [
     "My card hasn't arrived",

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from paretolearn.data.tokens import LONGEST_TERM, MARKS, SPACES, normalised
 from paretolearn.export.program import Labels, Program, Terms
 from paretolearn.export.running import Inputs
+from paretolearn.program.tokens import LONGEST_TERM, MARKS, SPACES, normalised
 
 TEXTS = [
     *("", " ", "...", "a", "Can't TOP-UP £5?", "ΟΔΟΣ οδός", "İstanbul STRAẞE ſ ǅ K"),  # noqa: RUF001

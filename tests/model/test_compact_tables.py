@@ -17,8 +17,8 @@ from paretolearn import (
 )
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_of
-from paretolearn.data.tokens import Vocabulary
 from paretolearn.model.compact import InputBytes, text_tutor
+from paretolearn.program.tokens import Vocabulary
 
 TOPICS = {
     "billing": ["refund", "invoice", "退款", "💸"],

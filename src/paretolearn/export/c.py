@@ -13,8 +13,8 @@ from scipy import sparse
 
 from paretolearn import __version__
 from paretolearn.compact.packing import Packed
-from paretolearn.data import tokens
 from paretolearn.export import program as p
+from paretolearn.program import tokens
 
 SIGNATURE = "/* Exported by paretolearn"
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from paretolearn.data.tokens import MARKS, SPACES, Ranges, Vocabulary
 from paretolearn.export.graph import Graph
 from paretolearn.export.onnx_packing import codes_of
 from paretolearn.export.program import packed
+from paretolearn.program.tokens import MARKS, SPACES, Ranges, Vocabulary
 
 _SPACE, _UNKNOWN, _NOTHING = 1, 0, -1
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from paretolearn.compact.packing import Packed
-from paretolearn.data.tokens import bits_for
+from paretolearn.program.quantised import bits_for
 
 
 @dataclass(frozen=True, eq=False)

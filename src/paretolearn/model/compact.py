@@ -13,9 +13,9 @@ from paretolearn.compact.text import TextTutor
 from paretolearn.data.encoding.codings import Coding
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.text.vocabulary import Repeats, is_middle
-from paretolearn.data.tokens import VocabularySizes
 from paretolearn.model.points import Points
 from paretolearn.pareto.front import Front
+from paretolearn.program.tokens import VocabularySizes
 
 _FILLER_BYTES = 4
 _BURDEN_OF_A_LETTER = 0.03

@@ -77,7 +77,7 @@ class Program(Part):
         return [name for name in self.number_columns if name in whole]
 
     def vectors(self, X: Any) -> Any:
-        """The first vector of each row of X, which is dense or CSR, with NaN where it is missing."""
+        """The first vector of each row of X, which is dense or CSR. NaN is a missing value."""
         if self.inputs is not None and X.shape[1] != len(self.inputs):
             X = X[:, self.inputs]
         if self._fill is None:

@@ -5,6 +5,7 @@ They compare ``x`` once it is rounded to float32, as an export takes it.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Tests(Step):
         if len(self.ends):
             present = columns[self.members] > 0
             starts = [0, *self.ends.tolist()]
-            found = [present[a:b].any(axis=0) for a, b in zip(starts, starts[1:], strict=False)]
+            found = [present[a:b].any(axis=0) for a, b in pairwise(starts)]
             holds = np.vstack([holds, *found])
         return holds.T
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from paretolearn.data.tokens import LONGEST_TERM, normalised
+from paretolearn.program.tokens import LONGEST_TERM, normalised
 
 # A term of a single text predicts nothing, and may be somebody's name or number.
 LEAST_TEXTS = 2

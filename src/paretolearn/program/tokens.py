@@ -14,6 +14,8 @@ from typing import Self
 
 import numpy as np
 
+from paretolearn.program.quantised import bits_for
+
 LONGEST_TERM = 32
 
 Ranges = tuple[tuple[int, int], ...]
@@ -160,7 +162,3 @@ class VocabularySizes:
         )
         as_array = len(points) * np.min_scalar_type(points[-1]).itemsize
         return int(max(as_array, self._widths[is_read].sum()) + sum(-(-n // 8) for n in bits))
-
-
-def bits_for(integers: np.ndarray) -> int:
-    return max(int(integers.max(initial=0)).bit_length(), 1)
