@@ -8,7 +8,8 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from paretolearn import __version__
 from paretolearn.model.holdout import Holdout
-from paretolearn.model.methods import CLASS_METHODS, CLASSIFIERS, LABEL_METHODS, METHODS
+from paretolearn.model.methods import CLASS_METHODS, CLASSIFIERS, LABEL_METHODS
+from paretolearn.pareto.costs import CHOICES
 
 
 @pytest.mark.parametrize("flag", ["--version", "--help"])
@@ -23,7 +24,7 @@ def test_version_and_help_import_nothing_heavy(flag):
 
 def test_help_names_every_method_and_learner(cli):
     words = cli("fit --help").stdout.replace(",", " ").replace(".", " ").replace(";", " ").split()
-    assert {*CLASS_METHODS, *LABEL_METHODS, *CLASSIFIERS, *METHODS} <= set(words)
+    assert {*CLASS_METHODS, *LABEL_METHODS, *CLASSIFIERS, *CHOICES} <= set(words)
 
 
 @pytest.mark.parametrize(

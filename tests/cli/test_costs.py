@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import paretolearn
 from paretolearn import TableClassifier, load_model
-from paretolearn.cli.sizes import size_in
+from paretolearn.pareto.costs import BYTES, LEARNERS
 from paretolearn.storage.run_folder import RunFolder
 from tests.runs import plants
 
@@ -128,10 +128,10 @@ def test_bytes_are_mentioned_once_unless_a_cost_is_named(cli):
     ],
 )
 def test_bytes_are_read_as_people_write_them(text, size):
-    assert size_in(text, "bytes") == size
+    assert BYTES.parse(text) == size
 
 
 @pytest.mark.parametrize("text", ["0", "-3", "2.5", "big", "16KB", ""])
 def test_a_count_is_whole_and_has_no_unit(text):
     with pytest.raises(ValueError, match="--max-size"):
-        size_in(text, "learners")
+        LEARNERS.parse(text)

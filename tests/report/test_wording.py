@@ -7,12 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paretolearn.cli.sizes import size_in
 from paretolearn.cli.summary import show_run
 from paretolearn.model.run import GUESSING
 from paretolearn.model.scoring import HeldOutRows, compared
+from paretolearn.pareto.costs import BYTES, COSTS
 from paretolearn.report.tables import comparison_table, points_table
-from paretolearn.report.units import size_phrase, size_text
 from paretolearn.report.wording import verdict, why_picked
 from paretolearn.validation.uncertainty import Difference
 from tests.report.runs import price_run, with_front
@@ -144,12 +143,12 @@ def test_a_gap_of_five_points_on_a_thousand_rows_is_found(error, baselines, clai
     ],
 )
 def test_a_size_is_in_the_users_unit(size, cost, phrase):
-    assert size_phrase(size, cost) == phrase
+    assert COSTS[cost].phrase(size) == phrase
 
 
 @given(st.integers(1, 10**8))
 def test_bytes_as_shown_are_a_limit_that_the_point_meets(size):
-    assert size <= size_in(size_text(size, "bytes").replace(",", ""), "bytes") <= 1.01 * size
+    assert size <= BYTES.parse(BYTES.format(size).replace(",", "")) <= 1.01 * size
 
 
 def three_points(point, tolerance=None, **settings):

@@ -17,6 +17,7 @@ from paretolearn.cli.options import (
     Scheduler,
     Score,
     Seed,
+    asks_for_programs,
     reading_flags,
     with_text_for,
 )
@@ -63,7 +64,7 @@ def compare(
         name: make_method(name, multilabel=hold_labels(datasets), n_jobs=1, **settings)
         for name in map(str.strip, methods.split(","))
     }
-    if cost == "bytes":  # which count the encoding too
+    if asks_for_programs(cost):  # whose size counts the encoding too
         estimators = {name: TableClassifier(search) for name, search in estimators.items()}
     with workers(jobs, scheduler) as n_jobs:
         try:

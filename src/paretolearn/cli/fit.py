@@ -24,8 +24,8 @@ from paretolearn.cli.options import (
     reading_flags,
     with_text_for,
 )
-from paretolearn.cli.sizes import size_in
 from paretolearn.cli.workers import workers
+from paretolearn.pareto.costs import PRICE
 
 
 @reading_flags(*ROLE_FLAGS, *FORMAT_FLAGS)
@@ -87,7 +87,7 @@ def fit(
     from paretolearn.data.prices import load_prices
     from paretolearn.data.selection import select_columns
     from paretolearn.model.holdout import Holdout
-    from paretolearn.model.methods import usual_cost
+    from paretolearn.model.methods import chosen_cost
     from paretolearn.storage import format_1
     from paretolearn.storage.run_folder import RunFolder
 
@@ -103,7 +103,7 @@ def fit(
             "always_keep": keep and [names[i] for i in select_columns(keep, names, "always_keep")],
             "min_features": min_columns,
         }
-        unit = "price" if prices else cost or usual_cost(dataset.is_multilabel)
+        unit = PRICE if prices else chosen_cost(cost, dataset.is_multilabel)
         holdout = Holdout(
             data=dataset,
             data_name=data.name,
@@ -112,7 +112,7 @@ def fit(
             cost=cost,
             learner=learner,
             scoring=score,
-            max_size=size_in(max_size, unit),
+            max_size=None if max_size is None else unit.parse(max_size),
             columns={name: value for name, value in columns.items() if value},
             refit=refit,
             seed=seed,

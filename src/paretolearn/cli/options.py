@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from paretolearn.pareto.costs import CHOICES
+
 Command = Callable[..., None]
 
 
@@ -141,6 +143,10 @@ def reading_flags(*flags: inspect.Parameter) -> Callable[[Command], Command]:
     return decorate
 
 
+def asks_for_programs(cost: str | None) -> bool:
+    return cost in CHOICES and CHOICES[cost].is_for_programs
+
+
 def with_text_for(cost: str | None, reading: dict[str, Any]) -> dict[str, Any]:
-    """A front in bytes uses free text unasked."""
-    return {"text": True} | reading if cost == "bytes" else reading
+    """A search for programs uses free text unasked."""
+    return {"text": True} | reading if asks_for_programs(cost) else reading

@@ -5,9 +5,9 @@ import numpy as np
 from paretolearn.cli.console import say, show_table
 from paretolearn.data.table import counted, listed
 from paretolearn.model.run import Run
+from paretolearn.pareto.costs import PRICE
 from paretolearn.report import shopping, tables, wording
 from paretolearn.report.plot_data import feature_shares
-from paretolearn.report.units import size_text
 
 _MOST_POINTS = 16
 _MOST_NAMES = 12
@@ -24,7 +24,7 @@ def show_run(run: Run) -> None:
         say(wording.why_picked(run))
     else:
         say(f"Fitted one model, with {wording.size_of(run, run.point)}.")
-    if shopping.has_shopping_list(run):
+    if run.cost.is_for_columns:
         _show_shopping_list(run)
     if run.scores or run.baselines:
         comparison = tables.comparison_table(run, run.point)
@@ -38,13 +38,11 @@ def show_run(run: Run) -> None:
 
 def _show_shopping_list(run: Run) -> None:
     bought = run.model.shopping_list(run.point)
-    if run.front.cost == "price":
+    if run.cost is PRICE:
         bills = [(listed(names, _MOST_NAMES), price) for names, price in shopping.bills_of(bought)]
         if rest := [price for _, price in bills[_MOST_BILLS:]]:
             bills[_MOST_BILLS:] = [(f"{len(rest):,} more", sum(rest))]
-        rows = [
-            [text, size_text(price, "price")] for text, price in [*bills, ("total", bought.size)]
-        ]
+        rows = [[text, PRICE.format(price)] for text, price in [*bills, ("total", bought.size)]]
         say()
         show_table(["columns", "price"], rows)
         say()

@@ -9,7 +9,6 @@ from typer import Option
 
 from paretolearn.cli.console import notify, say
 from paretolearn.cli.options import FORMAT_FLAGS, Data, MaxSize, RunPath, Trust, reading_flags
-from paretolearn.cli.sizes import size_in
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -54,7 +53,7 @@ def pick(
                 f"{path} has no front to pick from, since --method {run.settings['method']} "
                 "fits one model. Fit with --method pareto."
             )
-        size = size_in(max_size, run.front.cost)
+        size = None if max_size is None else run.cost.parse(max_size)
         run = replace(run, point=pick_point(run.front, index, size, tolerance))
         folder.store_pick(run.point, report_of(run, path))
     show_run(run)
@@ -84,7 +83,7 @@ def transform(
 ) -> None:
     """Keep only the columns that a RUN's picked point uses."""
     run = _open(path, trust, data, out)
-    if run.front.cost == "learners":
+    if run.cost.is_for_codes:
         notify(f"{path} uses every column. To select among them, fit with --cost columns.")
     # So that whole numbers are not written as 3.0.
     _write(_needed_columns(run, data, reading).to_frame().convert_dtypes(), out)

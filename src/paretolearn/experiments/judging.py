@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 from paretolearn.codes.fixed import CodeClassifier
 from paretolearn.model.selection import learner_of
 from paretolearn.multilabel.mlknn import MLkNN
+from paretolearn.pareto.costs import FEATURES, LEARNERS
 from paretolearn.pareto.front import choose
 from paretolearn.runtime.seeding import undisturbed
 from paretolearn.validation import measures
@@ -80,9 +81,9 @@ def _measured_size(model: Any) -> tuple[float | None, str | None]:
     if hasattr(model, "front_") and hasattr(model, "point_index_"):
         return model.front_.sizes[model.point_index_].item(), model.front_.cost
     if is_selector(model):
-        return int(model.get_support().sum()), "features"
+        return int(model.get_support().sum()), FEATURES.name
     if isinstance(model, _MADE_OF_LEARNERS):
-        return len(set(map(id, model.estimators_))), "learners"
+        return len(set(map(id, model.estimators_))), LEARNERS.name
     return None, None
 
 
@@ -100,7 +101,7 @@ def _of_selector(selector: Any, split: Split, scoring: Any) -> Scores:
     masks = selector.front_.solutions if hasattr(selector, "front_") else [selector.get_support()]
     points = [point_of(mask) for mask in masks]
     chosen = points[getattr(selector, "point_index_", 0)]
-    scores = {"chosen": chosen, "points": points, "unit": "features"}
+    scores = {"chosen": chosen, "points": points, "unit": FEATURES.name}
     if split.y.ndim == 2:
         everything = np.ones(len(masks[0]), dtype=bool)
         scores |= {"no_features": point_of(~everything), "all_features": point_of(everything)}

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 
 from paretolearn.experiments.measures import Fronts
 from paretolearn.experiments.statistics import Ranking
+from paretolearn.pareto.costs import COSTS
 from paretolearn.pareto.indicators import best_of, median_attainment
 
 ENDINGS = ("png", "pdf")
@@ -41,6 +42,7 @@ def fronts(by_dataset: Fronts, methods: Sequence[str], axis: str, multilabel: bo
         method: {"color": f"C{number}", "marker": _MARKERS[number % len(_MARKERS)]}
         for number, method in enumerate(methods)
     }
+    cost = COSTS.get(axis)  # None for a share of the features
     for panel, (dataset, by_method) in enumerate(by_dataset.items(), start=1):
         ax = figure.add_subplot(down, across, panel, title=_shortened(dataset))
         for method, runs in by_method.items():
@@ -48,10 +50,10 @@ def fronts(by_dataset: Fronts, methods: Sequence[str], axis: str, multilabel: bo
             ax.plot(*points.T, linestyle="", markersize=2, alpha=0.25, **looks[method])
             median = median_attainment(runs).T
             ax.step(*median, where="post", linewidth=1.2, markersize=3, zorder=3, **looks[method])
-        if axis == "bytes":
+        if cost and cost.is_for_programs:
             ax.set_xscale("log")
         else:
-            is_count = axis in ("features", "learners")
+            is_count = cost is not None and cost.is_whole
             ax.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=is_count, min_n_ticks=1))
     figure.supxlabel(axis, size="medium")
     figure.supylabel("test Hamming loss" if multilabel else "test error", size="medium")

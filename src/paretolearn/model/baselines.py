@@ -18,6 +18,8 @@ from paretolearn.model import selection
 from paretolearn.model.run import GUESSING
 from paretolearn.model.table import TableClassifier
 from paretolearn.multilabel.mlknn import MLkNN
+from paretolearn.pareto.costs import LEARNERS
+from paretolearn.pareto.front import cost_of
 from paretolearn.runtime.seeding import seeded_clone
 from paretolearn.validation.splitting import sample_rows
 
@@ -53,9 +55,9 @@ def baselines_for(
     model: TableClassifier, train: Dataset, seed: int, n_jobs: int | None
 ) -> tuple[dict[str, Baseline], list[str]]:
     """The baselines in the unit of the model's cost, and a notice of each bound that applies."""
-    cost = model.front_.cost if hasattr(model, "front_") else "learners"
+    cost = cost_of(model.front_) if hasattr(model, "front_") else LEARNERS
     guessing = {GUESSING: Baseline.guessing(train)}
-    if cost in ("features", "price"):
+    if cost.is_for_columns:
         return {"all features": _on_all_columns(model, train, seed)} | guessing, []
 
     n_targets = train.y.shape[1] if train.is_multilabel else len(np.unique(train.y))
@@ -63,7 +65,7 @@ def baselines_for(
     n_values_read = n_targets * len(train.y) * some.size / some.shape[0]
     most_rows = int(len(train.y) * MOST_VALUES_READ / max(n_values_read, 1))
     notices = []
-    if cost == "bytes":
+    if cost.is_for_programs:
         rivals = _measured_in_bytes(train.is_multilabel, model.encoder_.is_sparse_)
     else:
         learner = model.search_.estimator

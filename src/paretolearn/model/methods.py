@@ -18,6 +18,7 @@ from paretolearn.features.pareto.selector import ParetoSelector
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.features.wrapper.selector import WrapperSelector
 from paretolearn.multilabel.mlknn import MLkNN
+from paretolearn.pareto.costs import CHOICES, Cost
 from paretolearn.runtime.arguments import check_choice
 
 Factory = Callable[[], Any]
@@ -37,10 +38,11 @@ LABEL_METHODS: dict[str, Factory] = {
     "wmoead": WrapperSelector,
 }
 METHODS: dict[str, dict[str, Factory]] = {
-    "bytes": {"pareto": CompactClassifier},
+    "program": {"pareto": CompactClassifier},
     "columns": LABEL_METHODS,
-    "learners": CLASS_METHODS,
+    "code": CLASS_METHODS,
 }
+"""By a cost's subject."""
 
 LEARNERS: dict[str, Factory] = {
     "svm": partial(SVC, C=10),
@@ -62,6 +64,12 @@ def usual_cost(multilabel: bool) -> str:
     return "columns" if multilabel else "learners"
 
 
+def chosen_cost(name: str | None, multilabel: bool) -> Cost:
+    name = name or usual_cost(multilabel)
+    check_choice("`cost`", name, CHOICES)
+    return CHOICES[name]
+
+
 def make_method(
     name: str,
     *,
@@ -73,20 +81,19 @@ def make_method(
 ) -> BaseEstimator:
     """The method's estimator, with those of `settings` that it has a parameter for."""
     job = cost or ("labels" if multilabel else "classes")
-    cost = cost or usual_cost(multilabel)
-    check_choice("`cost`", cost, METHODS)
-    if cost == "learners" and multilabel:
+    unit = chosen_cost(cost, multilabel)
+    if unit.is_for_codes and multilabel:
         raise ValueError("`cost=learners` is for classes, and this target holds labels.")
-    check_choice(f"The method for {job}", name, METHODS[cost])
-    search = METHODS[cost][name]()
+    check_choice(f"The method for {job}", name, METHODS[unit.subject])
+    search = METHODS[unit.subject][name]()
     known = search.get_params(deep=False)
-    if "estimator" in known and cost == "columns" and not multilabel:
+    if "estimator" in known and unit.is_for_columns and not multilabel:
         learner = learner or "logistic"
     if learner is not None:
         if "estimator" not in known:
-            chosen = "`cost=bytes`" if cost == "bytes" else f"`method={name}`"
+            chosen = f"`cost={cost}`" if unit.is_for_programs else f"`method={name}`"
             raise ValueError(f"{chosen} has a model of its own, and takes no `learner`.")
-        learners = CLASSIFIERS if cost == "columns" else LEARNERS
+        learners = CLASSIFIERS if unit.is_for_columns else LEARNERS
         check_choice("The learner", learner, learners)
         search.set_params(estimator=learners[learner]())
     search.set_params(**{k: v for k, v in settings.items() if k in known and v is not None})

@@ -9,7 +9,8 @@ import pandas as pd
 
 from paretolearn.data.table import Table
 from paretolearn.model.table import TableClassifier
-from paretolearn.pareto.front import Front
+from paretolearn.pareto.costs import LEARNERS, Cost
+from paretolearn.pareto.front import Front, cost_of
 from paretolearn.validation.uncertainty import Difference
 
 GUESSING = "guessing"
@@ -101,7 +102,11 @@ class Run:
         if self.was_searched:
             return self.model.front_
         code = self.model.search_.code_book_
-        return Front(np.empty((1, 0)), (), [code], np.array([code.shape[1]]), cost="learners")
+        return Front(np.empty((1, 0)), (), [code], np.array([code.shape[1]]), cost=LEARNERS.name)
+
+    @property
+    def cost(self) -> Cost:
+        return cost_of(self.front)
 
     @cached_property
     def picked(self) -> TableClassifier:

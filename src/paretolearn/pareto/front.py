@@ -8,12 +8,8 @@ import moocore
 import numpy as np
 import pandas as pd
 
-SIZE_NAMES = {
-    "learners": "n_learners",
-    "features": "n_features",
-    "price": "price",
-    "bytes": "n_bytes",
-}
+from paretolearn.pareto.costs import COSTS, FEATURES, LEARNERS, Cost
+
 _STANDARD_ERRORS_TO_TELL = 1.645  # a one-sided test at the 5% level
 
 
@@ -60,7 +56,7 @@ class Front:
     def __post_init__(self) -> None:
         if not self.cost:
             are_codes = len(self.solutions) and np.ndim(self.solutions[0]) == 2
-            object.__setattr__(self, "cost", "learners" if are_codes else "features")
+            object.__setattr__(self, "cost", (LEARNERS if are_codes else FEATURES).name)
         if not self.loss and self.objective_names:
             object.__setattr__(self, "loss", self.objective_names[0])
 
@@ -70,8 +66,8 @@ class Front:
     def to_frame(self) -> pd.DataFrame:
         """A row per point, with its size and objectives. The index is what `pick` takes."""
         frame = pd.DataFrame(self.objectives, columns=list(self.objective_names))
-        frame = frame.drop(columns=SIZE_NAMES[self.cost], errors="ignore")
-        frame.insert(0, SIZE_NAMES[self.cost], self.sizes)
+        frame = frame.drop(columns=cost_of(self).column, errors="ignore")
+        frame.insert(0, cost_of(self).column, self.sizes)
         if self.standard_errors is not None:
             frame["standard_error"] = self.standard_errors
         return frame.rename_axis("point")
@@ -81,6 +77,11 @@ class Front:
 
     def _repr_html_(self) -> str:
         return self.to_frame().to_html(max_rows=60)
+
+
+def cost_of(front: Front) -> Cost:
+    """What the front's sizes count."""
+    return COSTS[front.cost]
 
 
 def take(front: Front, points: Sequence[int] | np.ndarray) -> Front:
@@ -125,8 +126,7 @@ def within_size(front: Front, max_size: float | None) -> np.ndarray:
     """The indices of the points of at most `max_size`, of which there must be one."""
     points = np.flatnonzero(front.sizes <= (np.inf if max_size is None else max_size))
     if not len(points):
-        least = f"{front.sizes.min():.12g}"
-        smallest = f"a price of {least}" if front.cost == "price" else f"{least} {front.cost}"
+        smallest = cost_of(front).exactly(front.sizes.min())
         raise ValueError(f"No point has a size of {max_size} or less: the smallest has {smallest}.")
     return points
 

@@ -72,7 +72,7 @@ def _height_scale(plots: list[Scatter]) -> Scale:
         [*(plot.y.values for plot in plots), [lv.y for lv in levels if lv.name != GUESSING]]
     )
     up = replace(plots[0].y, values=values)
-    scale = Scale.over(values, up.unit == "share" and up.is_logarithmic)
+    scale = Scale.over(values, up.is_share and up.is_logarithmic)
     reach = 50 + 100 * _ROOM_FOR_GUESSING
     near = [level.y for level in levels if abs(scale.percent(level.y) - 50) <= reach]
     return Scale.over(np.append(values, near), scale.is_logarithmic)

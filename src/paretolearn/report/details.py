@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from paretolearn.model.run import Run
+from paretolearn.pareto.costs import PRICE
 from paretolearn.report import plot_data, rivals, shopping
-from paretolearn.report.units import size_text
 
 _MOST_TERMS = 6
 
@@ -16,10 +16,10 @@ _MOST_TERMS = 6
 def details_of(run: Run) -> dict[str, Any]:
     """The names that all points share, and under ``"points"`` what each has of its own."""
     points: list[dict[str, Any]] = [{} for _ in range(len(run.front))]
-    shared = _add_codes(run, points) if run.front.cost == "learners" else _add_columns(run, points)
+    shared = _add_codes(run, points) if run.cost.is_for_codes else _add_columns(run, points)
     shared |= _add_labels(run, points) if run.is_multilabel else _add_confusions(run, points)
     shared |= _add_terms(run, points)
-    if shopping.has_shopping_list(run):
+    if run.cost.is_for_columns:
         shared |= _add_shopping_lists(run, points)
     return shared | {"targets": run.target_names, "points": points}
 
@@ -47,16 +47,16 @@ def _add_shopping_lists(run: Run, points: list[dict[str, Any]]) -> dict[str, Any
         point["next"] = shopping.next_step(run, index, own)
     pairs = [[(name, *others) for name, others in own.substitutes.items()] for own in lists]
     shared: dict[str, Any] = {"substitutes": _pool(points, "substitutes", pairs)}
-    if run.front.cost == "price":
+    if run.cost is PRICE:
         # Two prices may fall on the same columns, so a bill is numbered among its equals.
         bills = [
             [(-price, names, n) for (names, price), times in counts.items() for n in range(times)]
             for counts in (Counter(shopping.bills_of(own)) for own in lists)
         ]
         pool = _pool(points, "bills", bills)
-        shared["bills"] = [(names, size_text(-price, "price")) for price, names, _ in pool]
+        shared["bills"] = [(names, PRICE.format(-price)) for price, names, _ in pool]
         for point, own in zip(points, lists, strict=True):
-            point["total"] = size_text(own.size, "price")
+            point["total"] = PRICE.format(own.size)
     return shared
 
 

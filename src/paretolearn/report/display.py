@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from paretolearn.model.table import TableClassifier
-from paretolearn.pareto.front import Front
+from paretolearn.pareto.front import Front, cost_of
 from paretolearn.report import drawing, plot_data
 
 _MOST_FEATURES = 30
@@ -69,7 +69,7 @@ class FrontDisplay:
         if search is None:
             check_is_fitted(estimator)
             raise ValueError(f"{type(estimator).__name__} searches no front, so has none to plot.")
-        if search.front_.cost == "learners":
+        if cost_of(search.front_).is_for_codes:
             names = search.classes_
         elif isinstance(search, TableClassifier):
             names = search.encoder_.columns_
@@ -101,7 +101,7 @@ class FrontDisplay:
             raise ValueError("There is no point to plot. Pass picked=, a row of the front.")
         solution = self.front.solutions[self.picked]
         names = [str(name) for name in (range(len(solution)) if self.names is None else self.names)]
-        if self.front.cost == "learners":
+        if cost_of(self.front).is_for_codes:
             drawing.draw_code(self._axes(ax), np.asarray(solution), names)
         else:
             shares = plot_data.feature_shares(self.front, self.picked, names)

@@ -64,7 +64,7 @@ def draw_code(ax: Axes, code: np.ndarray, classes: Sequence[str]) -> None:
         ax.hlines(np.arange(1, n_rows) - 0.5, -0.5, n_columns - 0.5, "white", linewidth=0.8)
         ax.vlines(np.arange(1, n_columns) - 0.5, -0.5, n_rows - 0.5, "white", linewidth=0.8)
     _name_ticks(ax.yaxis, classes)
-    _format(ax.xaxis, Series("learner", np.arange(n_columns), "count"))
+    _format(ax.xaxis, Series("learner", np.arange(n_columns), is_whole=True))
     ax.set_ylabel("class")
 
 
@@ -73,14 +73,14 @@ def draw_features(ax: Axes, shares: Sequence[tuple[str, float]]) -> None:
     ax.barh(range(len(shares)), values, color=_BLUE)
     ax.invert_yaxis()
     _name_ticks(ax.yaxis, [name for name, _ in shares])
-    _format(ax.xaxis, Series("share of the front's points that use it", values, "share"))
+    _format(ax.xaxis, Series.of_shares("share of the front's points that use it", values))
 
 
 def _format(axis: Any, series: Series) -> None:
     locator: ticker.Locator
     if axis.get_scale() != "log":
         locator = ticker.MaxNLocator(6, steps=[1, 2, 5], integer=series.is_whole, min_n_ticks=1)
-    elif series.unit == "bytes":
+    elif series.base == 2:
         locator = ticker.LogLocator(base=2, numticks=7)
     else:
         locator = ticker.LogLocator(subs=(1, 3))

@@ -80,7 +80,7 @@ def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:
         "caveat": caveat,
         "model": wording.model_of(run, point),
         "size": wording.size_of(run, point),
-        "cost": wording.cost_of(run, point),
+        "cost": run.cost.explain(run.front.sizes[point]),
         "why": wording.standing_of(run, point),
     }
     return {

@@ -1,47 +1,59 @@
 """What the plots show, computed apart from drawing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from paretolearn.model.run import GUESSING, Run, Score
-from paretolearn.pareto.front import Front
-from paretolearn.report.units import Measure, size_text
+from paretolearn.pareto.costs import Cost
+from paretolearn.pareto.front import Front, cost_of
+from paretolearn.report.units import Measure
 from paretolearn.report.wording import held_out_measure, loss_title
 
 _LOGARITHMIC_PAST = 8
 
 
+def _number(tick: float) -> str:
+    return f"{round(tick, 12):z,.12g}"
+
+
+def _percentage(tick: float) -> str:
+    return f"{round(100 * tick, 6):zg}%" if tick >= 0 else ""
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
-    """The values along one axis, whose `unit` may be "share", "count" or "bytes"."""
+    """The values along one axis. `label` writes a tick, and round ticks are powers of `base`."""
 
     title: str
     values: np.ndarray
-    unit: str = ""
+    label: Callable[[float], str] = _number
+    is_whole: bool = False
+    base: int = 10
 
     @classmethod
     def of(cls, measure: Measure, stored: np.ndarray, title: str = "") -> "Series":
-        unit = "share" if measure.is_share else ""
-        return cls(title or measure.title, measure.shown(stored), unit)
+        label = _percentage if measure.is_share else _number
+        return cls(title or measure.title, measure.shown(stored), label)
+
+    @classmethod
+    def of_sizes(cls, cost: Cost, sizes: np.ndarray) -> "Series":
+        return cls(cost.name, sizes, cost.tick, cost.is_whole, cost.round_base)
+
+    @classmethod
+    def of_shares(cls, title: str, shares: np.ndarray) -> "Series":
+        return cls(title, shares, _percentage)
 
     @property
-    def is_whole(self) -> bool:
-        return self.unit in ("count", "bytes")
+    def is_share(self) -> bool:
+        return self.label is _percentage
 
     @property
     def is_logarithmic(self) -> bool:
-        """Whether the values lie so far apart that their ratios say more than their gaps."""
+        """Whether the values lie so far apart that their ratios say more than their differences."""
         known = self.values[np.isfinite(self.values)]
         return bool(len(known)) and 0 < _LOGARITHMIC_PAST * known.min() < known.max()
-
-    def label(self, tick: float) -> str:
-        if self.unit == "bytes":
-            return size_text(tick, "bytes")
-        if self.unit == "share":
-            return f"{round(100 * tick, 6):zg}%" if tick >= 0 else ""
-        return f"{round(tick, 12):z,.12g}"
 
 
 @dataclass(frozen=True)
@@ -78,8 +90,7 @@ def front_scatter(front: Front, picked: int | None) -> Scatter:
     """The first objective against size. Three others fill both axes and the markers' shade."""
     first = Series.of(Measure(front.loss), front.objectives[:, 0], loss_title(front))
     if len(front.objective_names) < 3:
-        unit = {"price": "", "bytes": "bytes"}.get(front.cost, "count")
-        sizes = Series(front.cost, front.sizes, unit)
+        sizes = Series.of_sizes(cost_of(front), front.sizes)
         return Scatter(sizes, first, picked, is_joined=True, errors=front.standard_errors)
     x, y = (Series.of(Measure(front.objective_names[i]), front.objectives[:, i]) for i in (1, 2))
     return Scatter(x, y, picked, shade=first if np.ptp(first.values) else None)
@@ -113,7 +124,7 @@ def progress_lines(history: Sequence[Mapping[str, float]]) -> Lines:
 
 
 def front_size_lines(history: Sequence[Mapping[str, float]]) -> Lines:
-    points = Series("points on the front", _column(history, "front_size"), "count")
+    points = Series("points on the front", _column(history, "front_size"), is_whole=True)
     return Lines(_generations(history), {"points": points})
 
 
@@ -147,7 +158,7 @@ def label_measures(score: Score) -> dict[str, np.ndarray]:
 
 
 def _generations(history: Sequence[Mapping[str, float]]) -> Series:
-    return Series("generation", _column(history, "generation"), "count")
+    return Series("generation", _column(history, "generation"), is_whole=True)
 
 
 def _column(history: Sequence[Mapping[str, float]], key: str) -> np.ndarray:

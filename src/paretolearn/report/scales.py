@@ -48,7 +48,7 @@ class Scale:
 
     def _round_values(self, series: Series) -> list[np.ndarray]:
         """Ever sparser sets of values that cover the axis."""
-        if self.is_logarithmic and series.unit == "bytes":
+        if self.is_logarithmic and series.base == 2:
             return [2.0 ** np.arange(0, 50, step) for step in (1, 2, 5, 10)]
         if self.is_logarithmic:
             powers = 10.0 ** np.arange(0 if series.is_whole else -12, 13)
@@ -56,7 +56,7 @@ class Scale:
             return [*within, powers, powers[::2], powers[::3]]
         span = self.high - self.low
         base, multiples = 10.0 ** np.floor(np.log10(span / 10)), (1, 2, 5, 10, 20, 50)
-        if series.unit == "bytes":
+        if series.base == 2:
             base, multiples = 2.0 ** np.floor(np.log2(span / 10)), (1, 2, 4, 8, 16, 32)
         steps = [max(base * times, 1) if series.is_whole else base * times for times in multiples]
         return [step * np.arange(self.low // step - 1, self.high // step + 3) for step in steps]

@@ -3,14 +3,11 @@
 from paretolearn.data.table import listed
 from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.model.run import Run
-from paretolearn.report.units import Measure, size_text
+from paretolearn.pareto.costs import PRICE
+from paretolearn.report.units import Measure
 from paretolearn.report.wording import loss_title
 
 _MOST_NAMES = 8
-
-
-def has_shopping_list(run: Run) -> bool:
-    return run.front.cost in ("features", "price")
 
 
 def bills_of(shopping: ShoppingList) -> list[tuple[tuple[str, ...], float]]:
@@ -30,7 +27,7 @@ def next_step(run: Run, point: int, shopping: ShoppingList) -> str:
         for verb, names in (("adds", step.added), ("drops", step.dropped))
         if names
     ]
-    price = f", for {size_text(step.extra_size, 'price')} more," * (run.front.cost == "price")
+    price = f", for {PRICE.format(step.extra_size)} more," * (run.cost is PRICE)
     before, after = map(Measure(run.front.loss).text, run.front.objectives[point : point + 2, 0])
     return (
         f"Point {point + 1}{price} {' and '.join(changes)}. "

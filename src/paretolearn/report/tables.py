@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from paretolearn.model.run import Run, Score
 from paretolearn.report import rivals
-from paretolearn.report.units import Measure, size_text
+from paretolearn.report.units import Measure
 from paretolearn.report.wording import held_out_measure, loss_title
 from paretolearn.validation.uncertainty import CONFIDENCE
 
@@ -29,7 +29,7 @@ def comparison_table(run: Run, point: int) -> TextTable:
     columns = {
         "held out": list(scores),
         run.front.cost: [
-            NOT_SCORED if score.size is None else size_text(score.size, run.front.cost)
+            NOT_SCORED if score.size is None else run.cost.format(score.size)
             for score in scores.values()
         ],
     }
@@ -55,7 +55,7 @@ def points_table(run: Run) -> TextTable:
     front, loss, held_out = run.front, Measure(run.front.loss), held_out_measure(run)
     columns = {
         "point": [str(point) for point in range(len(front))],
-        front.cost: [size_text(size, front.cost) for size in front.sizes],
+        front.cost: [run.cost.format(size) for size in front.sizes],
         loss_title(front): [loss.text(value) for value in front.objectives[:, 0]],
     }
     if front.standard_errors is not None:

@@ -1,22 +1,17 @@
-"""Sizes and measures as a reader would say them."""
+"""Measures as a reader would say them."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-from paretolearn.data.table import counted
+from paretolearn.pareto.costs import COSTS
 from paretolearn.validation.uncertainty import Difference
-
-KB = 1024
 
 _TITLES = {
     "binary_error": "learners' error",
     "brier_loss": "Brier loss",
     "hamming_loss": "Hamming loss",
     "micro_f1": "micro F1",
-    "n_bytes": "bytes",
-    "n_features": "features",
-    "n_learners": "learners",
     "1 - average_precision": "macro average precision",
     "1 - f1": "F1",
     "1 - f1_macro": "macro F1",
@@ -24,7 +19,7 @@ _TITLES = {
     "1 - f1_samples": "F1 by row",
     "1 - f1_weighted": "weighted F1",
     "1 - roc_auc": "ROC AUC",
-}
+} | {cost.column: cost.name for cost in COSTS.values()}
 _SHORTFALL = "1 - "
 
 
@@ -74,30 +69,3 @@ class Measure:
             return "unknown"
         ends = sorted([difference.low, difference.high], reverse=self.is_score)
         return " to ".join(map(self.change, ends))
-
-
-def size_text(size: float, cost: str) -> str:
-    """A size under a heading that names the cost."""
-    if cost == "bytes":
-        return _bytes_text(size)
-    if cost == "price":
-        return f"{size:,.2f}" if size >= 1 or size == round(size, 2) else f"{size:.3g}"
-    return f"{size:,.0f}"
-
-
-def size_phrase(size: float, cost: str) -> str:
-    """Such as "9 learners", "15.7 KB" or "a price of 38.29"."""
-    if cost == "price":
-        return f"a price of {size_text(size, cost)}"
-    if cost == "bytes" and size >= KB:
-        return _bytes_text(size)
-    return counted(int(size), cost.removesuffix("s"))
-
-
-def _bytes_text(size: float) -> str:
-    """Rounded up, so that a point is within the limit that a reader copies from it."""
-    if size < KB:
-        return f"{size:,.0f} B"
-    amount, unit = (size / KB, "KB") if size < KB**2 else (size / KB**2, "MB")
-    scale = 100 if amount < 10 else 10 if amount < 100 else 1
-    return f"{math.ceil(amount * scale) / scale:,g} {unit}"

@@ -8,9 +8,10 @@ from paretolearn.codes.base import default_learner
 from paretolearn.data.table import counted
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.model.run import GUESSING, Run
+from paretolearn.pareto.costs import FEATURES
 from paretolearn.pareto.front import Front, choose
 from paretolearn.report import rivals
-from paretolearn.report.units import KB, Measure, size_phrase
+from paretolearn.report.units import Measure
 from paretolearn.validation.uncertainty import CONFIDENCE, Difference
 
 _UNTESTED = "This RUN holds no test of that difference."
@@ -38,20 +39,9 @@ def held_out_measure(run: Run, name: str | None = None) -> Measure:
 def size_of(run: Run, point: int) -> str:
     """Such as "9 learners", "20 of 1,001 features", "15.7 KB" or "a price of 38.29"."""
     size = run.front.sizes[point]
-    if run.front.cost == "features":
+    if run.cost is FEATURES:
         return f"{size:,} of {counted(len(run.model.encoder_.columns_), 'feature')}"
-    return size_phrase(size, run.front.cost)
-
-
-def cost_of(run: Run, point: int) -> str:
-    """What a size counts, to follow `size_of`."""
-    size = run.front.sizes[point]
-    return {
-        "bytes": f"{size:,} bytes, " * bool(size >= KB) + "all that a prediction reads",
-        "features": "read for each row",
-        "learners": "asked about each row",
-        "price": "for one row's columns",
-    }[run.front.cost]
+    return run.cost.phrase(size)
 
 
 def verdict(run: Run) -> str:
@@ -61,7 +51,7 @@ def verdict(run: Run) -> str:
 
 def verdict_on(run: Run, point: int) -> tuple[str, str]:
     """The sentence, and what must be added where it can say neither better nor worse."""
-    model = f"model {'of' if run.front.cost == 'bytes' else 'with'} {size_of(run, point)}"
+    model = f"model {run.cost.preposition} {size_of(run, point)}"
     if point not in run.scores:
         return f"The {model} was not scored on held-out rows.", ""
     rows = counted(run.n_held_out_rows, "held-out row")
@@ -112,7 +102,7 @@ def _why_default(run: Run) -> str:
     tolerance = run.model.search_.tolerance
     within = ""
     if limit is not None and front.sizes.min() <= limit < front.sizes.max():
-        within = f" within your limit of {size_phrase(limit, front.cost)}"
+        within = f" within your limit of {run.cost.phrase(limit)}"
     best, losses = choose(front, limit if within else None), front.objectives[:, 0]
     if losses[point] <= losses[best]:
         return f"It has the {Measure(front.loss).best} {loss_title(front)}{within}."
@@ -142,9 +132,9 @@ def refit_note(run: Run) -> str:
 def model_of(run: Run, point: int) -> str:
     """What kind of model the point is, as a phrase."""
     search = run.model.search_
-    if run.front.cost == "bytes":
+    if run.cost.is_for_programs:
         return search.descriptions_[point]
-    if run.front.cost == "learners":
+    if run.cost.is_for_codes:
         learner = getattr(search, "estimator_", search.estimator)  # format 1 has only the setting
         name = _learner_name(default_learner(run.n_training_rows) if learner is None else learner)
         return f"an output code over {counted(int(run.front.sizes[point]), f'{name} learner')}"
@@ -162,7 +152,7 @@ def _learner_name(learner: Any) -> str:
 
 
 def _named(run: Run, point: int) -> str:
-    return f"point {point} ({size_phrase(run.front.sizes[point], run.front.cost)})"
+    return f"point {point} ({run.cost.phrase(run.front.sizes[point])})"
 
 
 def _result(run: Run, loss: float) -> str:
@@ -177,9 +167,9 @@ def _result(run: Run, loss: float) -> str:
 def _rival(run: Run, name: str) -> str:
     """Such as "one-vs-one with 45 learners, at 2.04%"."""
     score = run.baselines[name]
-    if score.size and run.front.cost != "features":
-        size = size_phrase(score.size, run.front.cost)
-        name += f" with {size}" if run.front.cost == "learners" else f" ({size})"
+    if score.size and run.cost is not FEATURES:
+        size = run.cost.phrase(score.size)
+        name += f" with {size}" if run.cost.is_for_codes else f" ({size})"
     return f"{name}, at {held_out_measure(run).text(score.measures[run.measure])}"
 
 

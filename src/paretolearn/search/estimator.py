@@ -9,7 +9,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from paretolearn.pareto.front import Front, choose, take
+from paretolearn.pareto.front import Front, choose, cost_of, take
 from paretolearn.runtime.arguments import check_count, check_number
 from paretolearn.search.driver import Driver
 from paretolearn.search.loop import State
@@ -97,10 +97,7 @@ def pick_point(
     """The point of `front` that exactly one of the three arguments names."""
     if sum(argument is not None for argument in (index, max_size, tolerance)) != 1:
         raise ValueError("Give exactly one of index, max_size and tolerance.")
-    if front.cost == "price":
-        check_number("max_size", max_size, optional=True)
-    else:
-        check_count("max_size", max_size, optional=True)
+    cost_of(front).check("max_size", max_size)
     check_number("tolerance", tolerance, optional=True)
     if index is None:
         return choose(front, max_size, tolerance or 0.0)
