@@ -2,7 +2,6 @@
 
 import shlex
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,7 +87,6 @@ def fit(
     from paretolearn.data.selection import select_columns
     from paretolearn.model.holdout import Holdout
     from paretolearn.model.methods import chosen_cost
-    from paretolearn.storage import format_1
     from paretolearn.storage.run_folder import RunFolder
 
     folder = RunFolder(out) if out else None
@@ -119,12 +117,11 @@ def fit(
         )
         checkpoint = None
         if folder:
-            checkpoint = (folder.resume if resume else folder.start)(holdout.settings)
+            holdout, checkpoint = folder.prepare(holdout, resume=resume)
             if checkpoint is None:
                 notify(f"{out} is complete, so there is nothing to resume.")
                 show_run(folder.load())
                 return
-            holdout = replace(holdout, group_copies=not format_1.wrote(checkpoint))
         notify(*holdout.notices)  # now, while a misread file has cost no search
         run = holdout.fit(
             every_point=bool(folder),

@@ -1,12 +1,14 @@
 """A RUN of format 1 in the present terms. runtime/migrations.py has already named its types."""
 
 import json
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
+from paretolearn.model.holdout import Holdout
 from paretolearn.model.points import Points
 from paretolearn.model.run import Run, Score
 from paretolearn.model.selection import SelectedPoints
@@ -19,9 +21,10 @@ def settings_of(stored: dict[str, Any]) -> dict[str, Any]:
     return {name.strip("-").lower(): value for name, value in stored.items() if value is not None}
 
 
-def wrote(checkpoint: Path) -> bool:
-    """Whether a RUN's checkpoint was begun in format 1, which split copies of a row apart."""
-    return "--seed" in json.loads((checkpoint / "settings.json").read_bytes())
+def as_begun(holdout: Holdout, checkpoint: Path) -> Holdout:
+    """A fit that was begun in format 1 goes on splitting the copies of a row apart."""
+    is_format_1 = "--seed" in json.loads((checkpoint / "settings.json").read_bytes())
+    return replace(holdout, group_copies=False) if is_format_1 else holdout
 
 
 def run_of(state: dict[str, Any]) -> Run:

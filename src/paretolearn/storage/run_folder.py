@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from paretolearn.model.holdout import Holdout
 from paretolearn.model.run import Run
 from paretolearn.runtime.files import locked, write_atomically
 from paretolearn.runtime.migrations import FORMAT_VERSION
@@ -81,6 +82,11 @@ class RunFolder:
                 with suppress(OSError):
                     self._remove_leftovers(is_new)
                 raise
+
+    def prepare(self, holdout: Holdout, *, resume: bool) -> tuple[Holdout, Path | None]:
+        """The fit as it was begun, and its checkpoint folder, or None if it is complete."""
+        checkpoint = (self.resume if resume else self.start)(holdout.settings)
+        return format_1.as_begun(holdout, checkpoint) if checkpoint else holdout, checkpoint
 
     def start(self, settings: dict[str, Any]) -> Path:
         """An empty checkpoint folder for a fit with these settings."""
