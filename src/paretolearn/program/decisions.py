@@ -4,7 +4,8 @@ The logits are the scores times the decision's `scale`. All else that a decision
 units of the scores, and moves the prediction alone. An integer program has integers for both.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -14,9 +15,32 @@ from paretolearn.program.quantised import Quantised, values_of
 
 UNSURE = -1
 
+# The fields in the units of the scores, and how each rounds so that integers compare as before.
+_ROUNDINGS = {
+    "offsets": np.rint,
+    "margin": np.ceil,
+    "threshold": np.floor,
+    "thresholds": np.floor,
+    "unsure_above": np.floor,
+}
+_LARGEST_INTEGER = 2**30
+
 
 class Decision(Part):
     scale: float
+
+    @property
+    def abstains(self) -> bool:
+        """Whether it can be `UNSURE`."""
+        return getattr(self, "unsure_above", None) is not None or bool(getattr(self, "margin", 0))
+
+    def rescaled(self, scale: float, *, integer: bool = False) -> Self:
+        """The same decision for scores of another `scale`, which may all be integers."""
+        changed: dict[str, Any] = {"scale": scale}
+        for name, rounding in _ROUNDINGS.items():
+            if (value := getattr(self, name, None)) is not None:
+                changed[name] = _times(value, self.scale / scale, rounding if integer else None)
+        return replace(self, **changed)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """A column for each class or label."""
@@ -36,7 +60,7 @@ class Classes(Decision):
     """
 
     scale: float = 1.0
-    offsets: np.ndarray | None = None
+    offsets: Quantised | np.ndarray | None = None
     margin: float = 0
     costs: np.ndarray | None = None
 
@@ -47,7 +71,7 @@ class Classes(Decision):
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         if self.costs is not None:
             return (self.probabilities(scores) @ self.costs).argmin(axis=1)
-        scores = scores if self.offsets is None else scores + self.offsets
+        scores = scores if self.offsets is None else scores + values_of(self.offsets)
         if not self.margin:
             return scores.argmax(axis=1)
         second, first = np.partition(scores, -2, axis=1)[:, -2:].T
@@ -102,3 +126,14 @@ def _above(
     if unsure_above is None:
         return (scores > threshold).astype(int)
     return np.where(scores > threshold, 1, np.where(scores > unsure_above, UNSURE, 0))
+
+
+def _times(value: Any, factor: float, rounding: np.ufunc | None) -> Any:
+    if rounding is not None:
+        whole = rounding(np.asarray(values_of(value), float) * factor)
+        whole = np.clip(whole, -_LARGEST_INTEGER, _LARGEST_INTEGER).astype(np.int32)
+        return whole if whole.ndim else int(whole)
+    if isinstance(value, Quantised):
+        return replace(value, scale=float(np.float32(value.scale * factor)))
+    product = np.float32(value * factor)
+    return product if np.ndim(value) else float(product)

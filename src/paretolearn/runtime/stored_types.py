@@ -48,6 +48,7 @@ OWN_TYPES = {
     "SelectedPoints": StoredType("model.selection.SelectedPoints"),
     "SparSelector": StoredType("features.spar.selector.SparSelector"),
     "StrongestTerms": StoredType("model.terms.StrongestTerms"),
+    "Summary": StoredType("decisions.summary.Summary"),
     "TableClassifier": StoredType("model.table.TableClassifier", "notes points strongest"),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),

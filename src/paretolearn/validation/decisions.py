@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from paretolearn.validation.predictions import Predictions
 from paretolearn.validation.scoring import Scorer
 
-_PRIOR_POWERS = (0, 0.25, 0.5, 0.75, 1)
+PRIOR_POWERS = (0, 0.25, 0.5, 0.75, 1)
 _THRESHOLDS = (0.5, 0.6, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1)
 
 
@@ -21,10 +21,15 @@ def chances_of(predictions: Predictions) -> np.ndarray | None:
     return expit(predictions.margins).reshape(len(predictions.margins), -1)
 
 
+def rarity_of(scorer: Scorer, n_classes: int) -> np.ndarray:
+    """The log of how many times rarer than the commonest each class is; 0 if it has no rows."""
+    totals = np.bincount(scorer.y, scorer.weights, n_classes)
+    return np.where(totals > 0, np.log(totals.max() / np.where(totals > 0, totals, 1)), 0)
+
+
 def class_offsets(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
     """What to add to each class's log probability: up to all that evens out their frequencies."""
-    totals = np.bincount(scorer.y, scorer.weights, probabilities.shape[1])
-    rarity = np.where(totals > 0, np.log(totals.max() / np.where(totals > 0, totals, 1)), 0)
+    rarity = rarity_of(scorer, probabilities.shape[1])
     if scorer.scoring is None:
         return 0 * rarity
 
@@ -33,7 +38,7 @@ def class_offsets(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
         shifted /= shifted.sum(axis=1, keepdims=True)
         return scorer.loss(Predictions(shifted.argmax(axis=1), shifted))
 
-    return min((power * rarity for power in _PRIOR_POWERS), key=loss)
+    return min((power * rarity for power in PRIOR_POWERS), key=loss)
 
 
 def label_thresholds(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
@@ -47,7 +52,7 @@ def label_thresholds(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
     )
     candidates = [
         *(threshold * ones for threshold in _THRESHOLDS),
-        *(expit(power * logit(frequencies)) for power in _PRIOR_POWERS[1:]),
+        *(expit(power * logit(frequencies)) for power in PRIOR_POWERS[1:]),
         # With true probabilities, F1 peaks at a threshold of half its peak.
         *(np.maximum(share * reachable, frequencies) for share in (0.4, 0.5, 0.6, 0.7)),
     ]

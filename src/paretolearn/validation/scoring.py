@@ -69,9 +69,9 @@ class Scorer:
         self._X = np.arange(len(y))[:, None] if X is None else X
         self._is_weighted = weights is not None
         self.weights = np.ones(len(y)) if weights is None else weights
-        self._units = np.arange(len(y))
+        self.units = np.arange(len(y))
         if groups is not None:
-            self._units = pd.Series(np.asarray(groups)).factorize(use_na_sentinel=False)[0]
+            self.units = pd.Series(np.asarray(groups)).factorize(use_na_sentinel=False)[0]
         self._named = scoring if isinstance(scoring, str) else ""
         self._scored_classes = _as_scored(classes, self._named)
         if scoring is None:
@@ -96,7 +96,7 @@ class Scorer:
         """The loss, with what a paired comparison needs. For a scorer it costs 40 more calls."""
         if self.name in measures.ROW_LOSSES:
             losses = measures.ROW_LOSSES[self.name](self.y, predictions)
-            return of_mean(losses, self._row_weights(), self._units)
+            return of_mean(losses, self._row_weights(), self.units)
 
         def loss_on(rows: np.ndarray) -> float:
             try:
@@ -105,7 +105,7 @@ class Scorer:
             except ValueError:  # these rows lack a class
                 return np.nan
 
-        return jackknife(self.loss(predictions), loss_on, self._units)
+        return jackknife(self.loss(predictions), loss_on, self.units)
 
     def _row_weights(self) -> np.ndarray:
         if self.name != "balanced_error":

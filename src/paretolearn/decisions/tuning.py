@@ -1,0 +1,88 @@
+"""The decision that the user's measure likes best. The probabilities stay as they are.
+
+The candidates have one free number, since a threshold fitted to a rare class alone is mostly luck.
+The plain decision comes first, and so wins a tie.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from paretolearn.program.decisions import Classes, Decision, Labels, TwoClasses, plain_decision
+from paretolearn.program.quantised import Quantised
+from paretolearn.validation.decisions import PRIOR_POWERS, label_thresholds, rarity_of
+from paretolearn.validation.predictions import Predictions
+from paretolearn.validation.scoring import Scorer, sklearn_scorer
+
+_BITS = 8
+_FARTHEST_THRESHOLD = 12
+_BEYOND_THE_PRIOR = np.array([-2, -1, -0.5, 0.5, 1, 2])
+
+
+def room_for(n_scores: int, multilabel: bool, scoring: Any) -> Decision:
+    """A placeholder that is as large as `tuned_decision` can be."""
+    if not _depends_on_decision(scoring, multilabel):
+        return plain_decision(n_scores, multilabel)
+    if multilabel:
+        return Labels(thresholds=Quantised.empty((n_scores,), _BITS))
+    if n_scores > 1:
+        return Classes(offsets=Quantised.empty((n_scores,), _BITS))
+    return TwoClasses(threshold=1.0)
+
+
+def tuned_decision(decision: Decision, scores: np.ndarray, scorer: Scorer) -> Decision:
+    """The best like of the plain `decision`, by the out-of-fold `scores` of the scorer's rows."""
+    multilabel = isinstance(decision, Labels)
+    if not _depends_on_decision(scorer.scoring, multilabel):
+        return decision
+    logits, probabilities = decision.scale * scores, decision.probabilities(scores)
+
+    def loss(candidate: Decision) -> float:
+        return scorer.loss(Predictions(candidate(logits), probabilities))
+
+    best: Decision
+    if multilabel:
+        best = _of_labels(label_thresholds(scorer, probabilities))
+    elif isinstance(decision, TwoClasses):
+        best = min((TwoClasses(threshold=t) for t in _thresholds(scorer)), key=loss)
+    else:
+        rarity = rarity_of(scorer, scores.shape[1])
+        best = min((_with_offsets(power * rarity) for power in PRIOR_POWERS), key=loss)
+    return best.rescaled(decision.scale, integer=scores.dtype.kind == "i")
+
+
+def predictions_of(decision: Decision, scores: np.ndarray) -> Predictions:
+    return Predictions(decision(scores), decision.probabilities(scores))
+
+
+def _depends_on_decision(scoring: Any, multilabel: bool) -> bool:
+    """For the error, the most probable class is already the best."""
+    if scoring is None or (scoring == "accuracy" and not multilabel):
+        return False
+    # Its repr is the only public place where a scorer tells what it asks a model for.
+    described = repr(sklearn_scorer(scoring))
+    return "predict_proba" not in described and "decision_function" not in described
+
+
+def _thresholds(scorer: Scorer) -> list[float]:
+    """Logits from 0 to that of the prior, where balanced accuracy peaks, and some beyond."""
+    first, second = rarity_of(scorer, 2)
+    prior = first - second
+    candidates = [*np.linspace(0, prior, 9)]
+    described = repr(sklearn_scorer(scorer.scoring))
+    # The first two would run off to the farthest threshold, and the last could only gain by luck.
+    if not any(name in described for name in ("recall", "precision", "balanced_accuracy")):
+        candidates += [*np.where(_BEYOND_THE_PRIOR * prior > 0, prior, 0) + _BEYOND_THE_PRIOR]
+    return list(dict.fromkeys(float(np.float32(candidate)) + 0 for candidate in candidates))
+
+
+def _with_offsets(offsets: np.ndarray) -> Classes:
+    if not offsets.any():
+        return Classes()
+    return Classes(offsets=Quantised.of(offsets - offsets.max() / 2, _BITS))
+
+
+def _of_labels(thresholds: np.ndarray) -> Labels:
+    logits = np.clip(logit(thresholds), -_FARTHEST_THRESHOLD, _FARTHEST_THRESHOLD)
+    return Labels(thresholds=Quantised.of(logits, _BITS)) if logits.any() else Labels()
