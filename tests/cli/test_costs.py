@@ -43,7 +43,7 @@ def test_python_and_the_command_line_agree(cli, cost):
     assert np.array_equal(load_model("run").predict(test), model.predict(test))
 
 
-def test_a_loaded_run_stands_on_its_picked_point_and_holds_the_front(cli, stored_runs):
+def test_a_loaded_run_selects_its_picked_point_and_holds_the_front(cli, stored_runs):
     cli("pick labels --index 0")
     model = load_model("labels")
     assert (model.point_index_, len(model.front_), len(model.required_columns_)) == (0, 4, 1)

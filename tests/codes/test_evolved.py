@@ -57,7 +57,7 @@ def test_each_column_is_fitted_once(monkeypatch):
     assert len(model.estimators_) == 20
 
 
-def test_stands_on_the_least_error_and_then_the_widest_separation():
+def test_selects_the_least_error_and_then_the_widest_separation():
     model = evolved(n_generations=10).fit(*classes(6, spread=5))
     error, _, similarity = model.front_.objectives.T
     assert error[model.point_index_] == error.min()

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 from sklearn.svm import SVC
 
 from paretolearn import CodeClassifier, ParetoCodeClassifier
-from paretolearn.codes.ternary.points import Points
+from paretolearn.codes.ternary.finalists import Finalists
 from paretolearn.search.loop import Search
 from tests.samples import assert_same_result, classes
 from tests.search.test_long_runs import Ticks
@@ -81,10 +81,10 @@ def test_ample_time_and_one_ctrl_c_while_finishing_change_nothing(cv, monkeypatc
     unbroken = clone(search).fit(X, y)
     assert_same_result(clone(search).set_params(max_time=1e6).fit(X, y), unbroken, X)
 
-    def interrupted_once(points, emptied=Points.emptied):
-        monkeypatch.setattr(Points, "emptied", emptied)
+    def interrupted_once(points, emptied=Finalists.emptied):
+        monkeypatch.setattr(Finalists, "emptied", emptied)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Points, "emptied", interrupted_once)
+    monkeypatch.setattr(Finalists, "emptied", interrupted_once)
     with pytest.warns(UserWarning, match="interrupted"):
         assert_same_result(search.fit(X, y), unbroken, X)

@@ -71,7 +71,7 @@ def test_dense_rows_in_the_wild(write, text):
     ]
     assert list(data.y) == ["NA", "None", "NA"]
     assert "weights" in " ".join(data.notices)
-    assert "1 row with a gap in the target, starting at line 15" in " ".join(data.notices)
+    assert "1 row with a missing target, starting at line 15" in " ".join(data.notices)
 
 
 def test_sparse_rows_omit_the_first_declared_value(write):

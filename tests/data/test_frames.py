@@ -69,7 +69,7 @@ def test_what_a_frame_loses_gets_a_notice_with_no_cure_for_files(path):
     assert "cost" not in notices
     with pytest.raises(ValueError, match="row 3 has 'tbd'") as error:
         table_of(pd.DataFrame({"v": [1, 2, "tbd", 4]}))
-    assert "missing" not in str(error.value)
+    assert "`missing" not in str(error.value)
 
 
 def test_values_of_other_types():

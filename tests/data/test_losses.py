@@ -17,7 +17,7 @@ from paretolearn.data.frames import table_of
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.kinds.numerals import decimal_mark, parse_numbers
 from paretolearn.data.kinds.plain_numbers import plain_columns
-from paretolearn.data.kinds.spelling import GAPS
+from paretolearn.data.kinds.spelling import MISSING_MARKS
 from paretolearn.runtime import memory
 
 
@@ -223,8 +223,8 @@ NUMERALS = st.from_regex(r"[-+]?[0-9]{0,3}([.,][0-9]{0,4})?(e-?[0-9])?|NA|\?", f
 def test_columns_read_at_once_are_as_if_read_one_by_one(columns):
     arrays = [pa.array(column, pa.large_string()) for column in columns]
     table = pa.table(arrays, list(map(str, range(len(arrays)))))
-    for position, plain in plain_columns(table, list(range(len(arrays))), GAPS):
-        cells, mark = Cells.of(columns[position]).without(GAPS), plain.mark or "."
+    for position, plain in plain_columns(table, list(range(len(arrays))), MISSING_MARKS):
+        cells, mark = Cells.of(columns[position]).without(MISSING_MARKS), plain.mark or "."
         np.testing.assert_array_equal(
             plain.numbers, cells.spread(parse_numbers(cells.values, mark))
         )

@@ -91,7 +91,7 @@ def test_sizes_are_the_papers_ratios():
     assert front.sizes.tolist() == [3, 6, 9, 12]
 
 
-def test_stops_by_itself_and_stands_on_the_knee():
+def test_stops_by_itself_and_selects_the_knee():
     selector = SparSelector(random_state=0).fit(*labels(300, 20))
     assert selector.stop_reason_ == "converged"
     assert selector.get_support(indices=True).tolist() == [0, 1, 2]

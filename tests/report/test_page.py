@@ -203,7 +203,7 @@ def test_a_tap_near_a_point_selects_it_and_the_chart_stays_in_place(show):
     assert page.evaluate(CUT_OFF) == []
 
 
-def test_the_baselines_stand_on_the_chart(show):
+def test_the_baselines_are_on_the_chart(show):
     run = made_up_run()
     page = show(run)
     names = page.locator("[data-baseline]").evaluate_all("gs => gs.map((g) => g.dataset.baseline)")

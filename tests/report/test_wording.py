@@ -188,7 +188,7 @@ def test_the_summary_is_a_shopping_list(capsys):
     printed = " ".join(capsys.readouterr().out.split())
     assert "'width' 1.00 'width' 1.00" in printed
     assert "total 2.00 Point" in printed
-    assert "'<u>inches</u>' could stand in for 'width'." in printed
+    assert "'<u>inches</u>' could substitute for 'width'." in printed
     assert "That takes the validated macro F1 from 0." in printed
     assert "a model with a price of 2.00 scores" in printed
 

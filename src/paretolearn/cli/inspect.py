@@ -19,7 +19,7 @@ def inspect(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Show how a file is read: its rows, columns, gaps and target."""
+    """Show how a file is read: its rows, columns, missing values and target."""
     from paretolearn.data.description import describe
     from paretolearn.data.loading import load_dataset
     from paretolearn.data.table import counted, listed
@@ -54,7 +54,7 @@ def _show_columns(columns: list[dict[str, Any]], free_text: list[str]) -> None:
         ]
         for column in columns
     ]
-    _show_abridged(["column", "kind", "gaps", "categories"], rows, n_left=2)
+    _show_abridged(["column", "kind", "missing", "categories"], rows, n_left=2)
 
 
 def _use_of(column: dict[str, Any], is_free_text: bool) -> str:

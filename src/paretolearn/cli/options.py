@@ -103,7 +103,7 @@ def _flag(name: str, kind: Any, metavar: str, help: str) -> inspect.Parameter:
 
 # How the cells of any file are read.
 FORMAT_FLAGS = (
-    _flag("missing", list[str], "TEXT", "A cell that marks a gap. Repeat for several."),
+    _flag("missing", list[str], "TEXT", "A cell that marks a missing value. Repeat for several."),
     _flag("encoding", str, "NAME", "The text's encoding, if not UTF-8."),
     _flag("separator", str, "CHAR", "What separates cells: a character, tab or space."),
     _flag("decimal", str, "CHAR", "The decimal mark: a point or a comma."),

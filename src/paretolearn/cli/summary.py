@@ -51,7 +51,7 @@ def _show_shopping_list(run: Run) -> None:
         say(f"It uses {listed([name for name, _ in shares], _MOST_NAMES)}.")
     say(shopping.next_step(run, run.point, bought))
     for name, others in list(bought.substitutes.items())[:_MOST_SUBSTITUTES]:
-        say(f"{listed(others)} could stand in for {listed([name])}.")
+        say(f"{listed(others)} could substitute for {listed([name])}.")
     if (n_more := len(bought.substitutes) - _MOST_SUBSTITUTES) > 0:
         say(f"The report names substitutes for {counted(n_more, 'more column')}.")
 

@@ -66,13 +66,13 @@ class BaseCodeClassifier(ClassifierMixin, BaseEstimator):
         if has_pipeline and isinstance(X, pd.DataFrame):  # it may want names, and text
             assert_all_finite(X.select_dtypes("number").to_numpy(float), allow_nan=True)
             return validate_data(self, X, skip_check_array=True, reset=reset)
-        gaps_allowed = has_pipeline or get_tags(self).input_tags.allow_nan
+        allows_nan = has_pipeline or get_tags(self).input_tags.allow_nan
         return validate_data(
             self,
             X,
             accept_sparse="csr",
             dtype=None if has_pipeline else [np.float64, np.float32],
-            ensure_all_finite="allow-nan" if gaps_allowed else True,
+            ensure_all_finite="allow-nan" if allows_nan else True,
             reset=reset,
         )
 

@@ -93,7 +93,7 @@ def _separation(code: np.ndarray) -> tuple[float, int]:
 
 
 def class_centres(data: TrainingSet) -> np.ndarray:
-    """Each class's mean row, in units of each feature's spread. Gaps count as the mean."""
+    """Each class's mean row, in units of each feature's spread. NaN counts as the mean."""
     rows = data.sample_rows(_MOST_ROWS_FOR_CENTRES, seed=0)
     X, y, weights = take_rows(data.X, rows), data.y[rows], data.weights_of(rows)
     if not sparse.issparse(X):  # a pipeline's input may hold text

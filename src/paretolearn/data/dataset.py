@@ -25,7 +25,7 @@ class Schema:
     has_names : bool
         Whether the file named its columns.
     missing : list of str
-        The user's own spellings of a gap.
+        The user's own spellings of a missing value.
     """
 
     columns: list[Column]

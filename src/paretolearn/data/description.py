@@ -33,7 +33,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         ``warnings``
             The data set's notices, and what else may get in the way of a fit.
     """
-    gaps = _count(dataset, pd.isna)
+    n_missing = _count(dataset, pd.isna)
     columns = [column for column in dataset.schema.columns if column.kind != "target"]
     used = {c.name for c in dataset.columns if c.is_usable or c.is_free_text}
     if dataset.is_multilabel:
@@ -53,7 +53,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
                 "name": column.name,
                 "kind": "text" if column.name in dataset.free_text else column.kind,
                 "used": column.name in used,
-                "gaps": gaps[column.name] if column.name in used else None,
+                "gaps": n_missing[column.name] if column.name in used else None,
                 "categories": len(column.categories) or None,
             }
             for column in columns

@@ -61,7 +61,7 @@ def load_dataset(
     groups : str or int, default=None
         A column that says which rows belong together, such as a patient's visits. It is no feature.
     missing : str or list of str, default=()
-        Cells that mark a gap, besides blanks and ``?``.
+        Cells that mark a missing value, besides blanks and ``?``.
     encoding : str, default="utf-8-sig"
         The encoding of a text file. The default is UTF-8, with or without a byte-order mark.
         Any other must be named, also UTF-16.
@@ -82,7 +82,7 @@ def load_dataset(
     Dataset
         ``X``
             A DataFrame of shape (n_rows, n_features), with floats, categoricals, datetimes and
-            strings, and NaN or NaT for a gap. A sparse file gives a CSR array.
+            strings, and NaN or NaT for a missing value. A sparse file gives a CSR array.
         ``y``
             Classes of shape (n_rows,), or 0/1 labels of shape (n_rows, n_labels).
         ``feature_names``, ``target_names``, ``is_multilabel``
@@ -178,7 +178,7 @@ def rows_with_target(source: Source, target: Target) -> Source:
         raise ValueError(f"{cause} Choose other columns with `target`.")
     if not target.rows.all():
         notices.append(
-            f"Left out {counted(int((~target.rows).sum()), 'row')} with a gap in the target, "
+            f"Left out {counted(int((~target.rows).sum()), 'row')} with a missing target, "
             f"starting at {source.locate(int(target.rows.argmin()))}."
         )
         source = source.take(target.rows)
@@ -195,6 +195,6 @@ def _group_column(source: Source, groups: str | int | None, target: list[int]) -
 
 
 def _group_numbers(cells: Cells) -> np.ndarray:
-    """A number for each value, and a new one for each gap, which ties its row to no other."""
-    gaps = ~cells.is_filled
-    return np.where(gaps, len(cells.values) + gaps.cumsum() - 1, cells.codes)
+    """A number for each value, and a new one for each blank, which ties its row to no other."""
+    is_blank = ~cells.is_filled
+    return np.where(is_blank, len(cells.values) + is_blank.cumsum() - 1, cells.indices)

@@ -60,8 +60,8 @@ class Column:
     def series(self, numbers: np.ndarray) -> pd.Series:
         """The values that `numbers` stand for in a sparse matrix."""
         if self.categories:
-            codes = pd.Index(self.category_numbers()).get_indexer(numbers)
-            return pd.Series(pd.Categorical.from_codes(codes, self.categories), name=self.name)
+            indices = pd.Index(self.category_numbers()).get_indexer(numbers)
+            return pd.Series(pd.Categorical.from_codes(indices, self.categories), name=self.name)
         if self.kind == "date":
             milliseconds = np.round(numbers * 86_400_000)
             return pd.Series(milliseconds.astype("datetime64[ms]"), name=self.name)
@@ -76,7 +76,7 @@ class Table:
     ----------
     X : DataFrame or csr_array of shape (n_rows, n_columns)
         A sparse matrix holds categories as `Column.category_numbers`, dates as days since 1970,
-        and gaps as NaN.
+        and missing values as NaN.
     columns : list of Column
     notices : list of str
         What the user should know about how the file was read.
@@ -140,7 +140,7 @@ def compact_csr(matrix: Any) -> sparse.csr_array:
 
 
 def days_since_1970(dates: pd.Series) -> np.ndarray:
-    """Dates as numbers, with NaN for a gap."""
+    """Dates as numbers, with NaN for a missing value."""
     return (dates.to_numpy("datetime64[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "D")
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from paretolearn.data.dataset import Schema
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.kinds.spelling import (
-    GAP_WORDS,
+    MISSING_WORDS,
     TRUTH,
     canonical,
-    is_gap,
+    is_missing,
     look_alikes,
     respell,
 )
@@ -81,10 +81,10 @@ def read_target(
     if all(map(_WHOLE_NUMBER.fullmatch, cells.values)):
         return _classes(cells, int, [])
     notices = []
-    if like_gaps := [name for name in cells.values if name.lower() in GAP_WORDS]:
+    if like_missing := [name for name in cells.values if name.lower() in MISSING_WORDS]:
         notices.append(
-            f"{listed(like_gaps)} in column {column.name!r} is read as a class. "
-            f"If it marks a gap, add `missing={like_gaps[0]!r}`."
+            f"{listed(like_missing)} in column {column.name!r} is read as a class. "
+            f"If it marks a missing value, add `missing={like_missing[0]!r}`."
         )
     if alike := look_alikes(cells.values):
         notices.append(f"The classes {listed(alike)} look alike but are kept apart.")
@@ -123,7 +123,7 @@ def read_target_like(
 
 def _classes(cells: Cells, kind: type, notices: list[str]) -> Target:
     classes: np.ndarray = np.array(cells.values, dtype=float if kind is int else str).astype(kind)
-    return Target(classes[cells.codes[cells.is_filled]], cells.is_filled, notices=notices)
+    return Target(classes[cells.indices[cells.is_filled]], cells.is_filled, notices=notices)
 
 
 def _require_repeats(name: str, cells: Cells) -> None:
@@ -141,12 +141,12 @@ def _require_repeats(name: str, cells: Cells) -> None:
 def _labels(source: Source, positions: list[int], missing: list[str]) -> Target:
     n_rows, names = source.X.shape[0], [source.columns[position].name for position in positions]
     _require_room(n_rows, len(positions))
-    gap, has_words_for_gaps = -1, False
+    unknown, has_missing_words = -1, False
     y = np.empty((n_rows, len(positions)), dtype=int)
     for label, position in enumerate(positions):
         cells = source.cells(position)
         words = ["" if value in missing else canonical(value) for value in cells.values]
-        truths = [gap if is_gap(word) else TRUTH.get(word) for word in words]
+        truths = [unknown if is_missing(word) else TRUTH.get(word) for word in words]
         if None in truths or {"0", "-1", "1"} <= set(words):
             wrong = truths.index(None) if None in truths else words.index("-1")
             raise ValueError(
@@ -156,13 +156,13 @@ def _labels(source: Source, positions: list[int], missing: list[str]) -> Target:
                 "-1/+1, true/false or yes/no. Multi-target data is not supported: correct the "
                 "value, or choose one column of classes with `target`."
             )
-        y[:, label] = cells.spread(truths, gap)
-        has_words_for_gaps |= gap in truths
+        y[:, label] = cells.spread(truths, unknown)
+        has_missing_words |= unknown in truths
     notices = []
-    if not has_words_for_gaps and (y == gap).any() and not (y == 0).any():
-        y[y == gap] = 0
+    if not has_missing_words and (y == unknown).any() and not (y == 0).any():
+        y[y == unknown] = 0
         notices.append("The labels are only ever ticked or blank, so a blank is read as 'no'.")
-    rows = (y != gap).all(axis=1)
+    rows = (y != unknown).all(axis=1)
     return Target(y if rows.all() else y[rows], rows, names, notices=notices)
 
 
@@ -175,7 +175,7 @@ def _tags(
 ) -> Target:
     name, written = source.columns[position].name, source.cells(position)
     cells = written.without({"?", *missing})
-    rows = cells.is_filled | ~written.is_filled  # a blank is no gap: it has no tags
+    rows = cells.is_filled | ~written.is_filled  # a blank is a row with no tags
     tag_lists = [split_tags(cell, separator) for cell in cells.values]
     found = in_order({tag for tags in tag_lists for tag in tags})
     if not (labels := known or found):
@@ -187,7 +187,7 @@ def _tags(
     patterns = np.zeros((len(tag_lists) + 1, len(labels)), dtype=int)
     for pattern, tags in zip(patterns, tag_lists, strict=False):
         pattern[[label_of[tag] for tag in tags if tag in label_of]] = 1
-    target = Target(patterns[cells.codes[rows]], rows, labels, separator)
+    target = Target(patterns[cells.indices[rows]], rows, labels, separator)
     if unseen := [tag for tag in found if tag not in label_of]:
         return replace(
             target, notices=[f"Tags not in the training file are ignored: {listed(unseen)}."]

@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from paretolearn.data.dataset import Dataset
 from paretolearn.experiments.datasets import hold_labels, named_datasets
-from paretolearn.experiments.judging import is_selector
 from paretolearn.experiments.results import Comparison
 from paretolearn.experiments.running import run_trials
+from paretolearn.experiments.scoring import is_selector
 from paretolearn.experiments.trials import Protocol, Trial
 from paretolearn.model.methods import make_method
 from paretolearn.model.table import TableClassifier
@@ -64,9 +64,9 @@ def compare(
         Takes a fitted model and gives its size. Without it, a size is reported only where it is
         not in doubt: a front's own cost, a selector's features, or the learners of a code.
     preprocess : bool, default=True
-        Encode the columns, fill gaps and scale, as learned on the training rows: standardised for
-        classes, and to [0, 1] for labels. A classifier gets sparse data unscaled, and a
-        `TableClassifier` the raw table. With False, every method gets `X` as it is.
+        Encode the columns, fill missing values and scale, as learned on the training rows:
+        standardised for classes, and to [0, 1] for labels. A classifier gets sparse data unscaled,
+        and a `TableClassifier` the raw table. With False, every method gets `X` as it is.
     test_size : float, default=0.3
     random_state : int, default=0
         The seed of the first run. The others count up from it.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paretolearn.experiments.judging import Scores
 from paretolearn.experiments.running import Outcome
+from paretolearn.experiments.scoring import Scores
 from paretolearn.pareto.indicators import best_of, hypervolume, igd
 
 PERCENTAGES = (2, 5, 10, 20, 30)

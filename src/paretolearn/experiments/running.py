@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from paretolearn.data.dataset import Dataset
-from paretolearn.experiments.judging import Scores
+from paretolearn.experiments.scoring import Scores
 from paretolearn.experiments.store import Store
 from paretolearn.experiments.trials import Trial
 from paretolearn.runtime.files import locked

@@ -60,7 +60,7 @@ def least_blocks(n_methods: int) -> int:
 def rank_methods(losses: pd.DataFrame) -> Ranking | None:
     """Test a (blocks x methods) table where less is better; None if it is too small for that.
 
-    Methods with no value at all are left out, and then the blocks that have a gap.
+    Methods with no value at all are left out, and then the blocks that have a missing value.
     """
     losses = losses.dropna(axis="columns", how="all").dropna()
     n_blocks, n_methods = losses.shape

@@ -14,7 +14,7 @@ from paretolearn import __version__
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.digests import fingerprint
 from paretolearn.experiments.datasets import AsGiven
-from paretolearn.experiments.judging import Scores, has_own_classifier, is_selector
+from paretolearn.experiments.scoring import Scores, has_own_classifier, is_selector
 from paretolearn.experiments.trials import Trial
 from paretolearn.runtime.files import write_atomically
 from paretolearn.search.identity import describe, digest

@@ -9,9 +9,9 @@ from sklearn import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from paretolearn.data.dataset import Dataset
-from paretolearn.data.encoding.encoder import Encoder, Scaling
+from paretolearn.data.encoding.encoder import Encoder, ScalingMethod
 from paretolearn.experiments.datasets import AsGiven
-from paretolearn.experiments.judging import Scores, Split, judged
+from paretolearn.experiments.scoring import Scores, Split, scores_of
 from paretolearn.model.table import TableClassifier
 from paretolearn.runtime.seeding import undisturbed
 from paretolearn.validation.splitting import hold_out
@@ -22,7 +22,7 @@ class Protocol:
     """How rows are held out and prepared. The last two fields are `Encoder`'s."""
 
     test_size: float
-    scaling: Scaling
+    scaling: ScalingMethod
     one_per_column: bool = False
 
     def sides(self, dataset: Dataset, seed: int) -> list[Dataset]:
@@ -64,7 +64,7 @@ class Trial:
             for name in ("n_evaluations", "n_generations", "n_learners_fitted")
             if hasattr(model, f"{name}_")
         }
-        scores = judged(model, split, self.scoring, self.size)
+        scores = scores_of(model, split, self.scoring, self.size)
         return {"cpu_seconds": cpu_seconds, **effort, **scores}
 
     def _split(self, dataset: Dataset) -> Split:

@@ -19,7 +19,7 @@ from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.codings import Coding
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.kinds.numerals import numeric_markers
-from paretolearn.data.kinds.spelling import GAPS
+from paretolearn.data.kinds.spelling import MISSING_MARKS
 from paretolearn.data.table import listed
 from paretolearn.export import program as p
 from paretolearn.export import trees
@@ -183,7 +183,9 @@ def _string_reader(coding: Coding, fill: np.ndarray, encoder: Encoder, schema: S
         return p.Terms(coding.column, coding.values, encoder.per_length, tuple(schema.missing))
     if coding.kind == "one_hot":
         known = schema.by_name[coding.column].categories
-        gaps = tuple(word for word in (*GAPS, *schema.missing) if not word or word not in known)
+        gaps = tuple(
+            word for word in (*MISSING_MARKS, *schema.missing) if not word or word not in known
+        )
         return p.OneHot(coding.column, coding.values, fill, gaps)
     numbers, values = zip(*sorted(zip(coding.numbers, coding.values, strict=True)), strict=True)
     are_positions = numbers == tuple(range(len(numbers)))

@@ -1,4 +1,4 @@
-"""What all selectors share: their input, and the mask of the point that they stand on."""
+"""What all selectors share: their input, and the mask of the point that they select."""
 
 from collections.abc import Sequence
 from typing import Any, Self

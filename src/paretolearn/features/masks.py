@@ -1,4 +1,4 @@
-"""The problem of a wrapper: boolean masks, each judged once by a costly loss."""
+"""The problem of a wrapper: boolean masks, each scored once by a costly loss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

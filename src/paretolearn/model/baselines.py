@@ -109,7 +109,8 @@ def _on_all_columns(model: TableClassifier, train: Dataset, seed: int) -> Baseli
     search, learner = model.search_, selection.learner_of(model.search_, train.y)
     is_plain_mlknn = type(learner) is MLkNN and not getattr(search, "scoring", None)
     if isinstance(search, ParetoSelector) and (search.prices is not None or not is_plain_mlknn):
-        # Made to keep everything, so that it has a price, and gaps and thresholds as the points do.
+        # Made to keep everything, so that it has a price, and missing values and thresholds as the
+        # points do.
         unbounded = dict.fromkeys(["max_features", "never_keep", "checkpoint_dir", "max_time"])
         keeper = clone(search).set_params(**unbounded, always_keep=model.encoder_.columns_)
         return Baseline(keeper, train, lambda fitted: fitted.front_.sizes[0].item())

@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from paretolearn.data.encoding.encoder import Encoder, Scaling
+from paretolearn.data.encoding.encoder import Encoder, ScalingMethod
 from paretolearn.data.table import Table, frame_of
 from paretolearn.features.learners import fitted_on, learner_for
 from paretolearn.features.pareto.selector import ParetoSelector
@@ -42,17 +42,17 @@ class RawColumns:
         return replace(self, columns_=[*compress(self.columns_, support)])
 
 
-def encoder_for(search: Any, scaling: Scaling) -> Encoder:
+def encoder_for(search: Any, scaling: ScalingMethod) -> Encoder:
     learner = search if getattr(search, "estimator", None) is None else search.estimator
     has_tags = hasattr(learner, "__sklearn_tags__")
     return Encoder(scaling, dense=has_tags and not get_tags(learner).input_tags.sparse)
 
 
 def inputs_for(
-    selector: Any, table: Table, y: np.ndarray, scaling: Scaling
+    selector: Any, table: Table, y: np.ndarray, scaling: ScalingMethod
 ) -> tuple[Encoder | RawColumns, Any]:
     """The way from the table to what a selector's classifier takes, and the rows in that form."""
-    # The papers' selectors take only numbers, with no gaps.
+    # The papers' selectors take only numbers, with no missing values.
     estimator = selector.estimator if isinstance(selector, ParetoSelector) else None
     if estimator is not None and not table.is_sparse:
         raw = RawColumns([c.name for c in table.columns if c.is_usable or c.is_free_text])
@@ -65,9 +65,9 @@ def inputs_for(
         and not encoder.is_sparse_
         and get_tags(estimator).input_tags.allow_nan
     ):
-        have_gaps = table.X[encoder.columns_].isna().any().to_numpy()[encoder.sources_]
-        if have_gaps.any():
-            encoder.fill_[have_gaps] = np.nan
+        have_missing = table.X[encoder.columns_].isna().any().to_numpy()[encoder.sources_]
+        if have_missing.any():
+            encoder.fill_[have_missing] = np.nan
             rows = encoder.transform(table)
     return encoder, rows
 

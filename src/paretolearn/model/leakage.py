@@ -113,9 +113,9 @@ def _giveaways(table: Table, y: np.ndarray, positions: np.ndarray) -> list[int]:
             order = np.argsort(cells.to_numpy(), kind="stable")
             n_changes = changes(order)
         else:  # categories have no order, so the target may change between any two
-            codes = pd.factorize(cells)[0]
-            order = np.argsort(codes, kind="stable")
-            within = codes[order[1:]] == codes[order[:-1]]
+            indices = pd.factorize(cells)[0]
+            order = np.argsort(indices, kind="stable")
+            within = indices[order[1:]] == indices[order[:-1]]
             n_changes = (target[order[1:]] != target[order[:-1]])[within].sum(axis=0)
             n_changes = n_changes / within.mean() if within.mean() > 0.5 else by_chance
         if ((by_chance >= _FEWEST_CHANGES) & (n_changes <= _GIVEN_AWAY * by_chance)).any():

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from paretolearn.data.dataset import Schema
-from paretolearn.data.encoding.encoder import Encoder, Scaling
+from paretolearn.data.encoding.encoder import Encoder, ScalingMethod
 from paretolearn.data.table import Table
 from paretolearn.model.inputs import encoder_for
 from paretolearn.pareto.front import Front
@@ -25,7 +25,7 @@ class Points:
     """Whether free text is used unasked."""
 
     @staticmethod
-    def scaling(y: np.ndarray) -> Scaling:
+    def scaling(y: np.ndarray) -> ScalingMethod:
         return "minmax" if y.ndim == 2 else "standard"
 
     @classmethod

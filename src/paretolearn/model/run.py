@@ -55,7 +55,7 @@ class Run:
     settings : dict
         All that the result depends on. A setting that was not given may be absent.
     model : TableClassifier
-        It stands on the search's own choice.
+        It selects the search's own choice.
     point : int
         The picked point.
     measure : str

@@ -57,8 +57,9 @@ def _of_search(name: str) -> Any:
 class TableClassifier(ClassifierMixin, SearchEstimator):
     """A raw table in, classes or labels out: encode the columns, search a front, and predict.
 
-    Numbers, categories, booleans, dates and gaps are taken as they come, and read as the command
-    line reads a file. Identifiers are left out. All is learned from the training rows alone.
+    Numbers, categories, booleans, dates and missing values are taken as they come, and read as the
+    command line reads a file. Identifiers are left out. All is learned from the training rows
+    alone.
 
     Parameters
     ----------
@@ -93,7 +94,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         The fitted clone of `search`. Its `history_`, `n_generations_`, `n_evaluations_`, `seed_`
         and `stop_reason_` are also attributes here.
     notes_ : list of str
-        What was assumed or left out, and what may spoil a score.
+        What was assumed or left out, and what may bias a score.
 
     Examples
     --------

@@ -81,7 +81,7 @@ def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:
         "model": wording.model_of(run, point),
         "size": wording.size_of(run, point),
         "cost": run.cost.explain(run.front.sizes[point]),
-        "why": wording.standing_of(run, point),
+        "why": wording.why_this_point(run, point),
     }
     return {
         "texts": texts | shell.commands(point),

@@ -74,7 +74,7 @@ def verdict_on(run: Run, point: int) -> tuple[str, str]:
 
 
 def why_picked(run: Run) -> str:
-    """Why the run stands on its point."""
+    """Why the run selects its point."""
     if len(run.front) == 1:
         return "It is the only point." if run.was_searched else "This method fits one model."
     if run.point == (default := run.model.point_index_):
@@ -82,7 +82,7 @@ def why_picked(run: Run) -> str:
     return f"It is your own choice. The search chose point {default}."
 
 
-def standing_of(run: Run, point: int) -> str:
+def why_this_point(run: Run, point: int) -> str:
     """Why any point is picked, or how it differs from the one that is."""
     if point == run.point:
         return why_picked(run)

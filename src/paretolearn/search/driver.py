@@ -28,7 +28,7 @@ from paretolearn.search.loop import Search, State
 
 Shared = TypeVar("Shared")
 
-# These change how a fit runs, how far, or which point it stands on, but never a generation. Folds
+# These change how a fit runs, how far, or which point it selects, but never a generation. Folds
 # are identified by their rows, not by `cv`.
 _FREE_TO_CHANGE = {
     *("checkpoint_dir", "cv", "max_time", "n_generations", "n_jobs", "tolerance", "verbose")

@@ -16,7 +16,7 @@ from paretolearn.search.loop import State
 
 
 class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
-    """An estimator that searches a front and stands on one of its points."""
+    """An estimator that searches a front and selects one of its points."""
 
     _size_parameter: str
     tolerance: Any
@@ -28,7 +28,7 @@ class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
         max_size: float | None = None,
         tolerance: float | None = None,
     ) -> Self:
-        """A fitted copy that stands on one point of the front and holds only what that needs.
+        """A fitted copy that selects one point of the front and holds only what that needs.
 
         Give exactly one argument. The size or tolerance is recorded in the copy's parameters,
         so that a clone of it makes the same kind of choice.

@@ -90,7 +90,7 @@ def load_model(path: str | os.PathLike[str], trusted: Iterable[str | type] = ())
     Returns
     -------
     estimator
-        For a RUN, a `TableClassifier` that stands on the picked point and holds the whole front.
+        For a RUN, a `TableClassifier` that selects the picked point and holds the whole front.
 
     Raises
     ------

@@ -34,7 +34,7 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
 
     Three objectives are minimised on the training rows: ``"error"`` (1 - Lacc),
     ``"binary_error"`` (1 - BCacc) and ``"row_similarity"`` (1 - MHD). After `fit` the classifier
-    stands on the point with the least error and, of those, the best separated codewords.
+    selects the point with the least error and, of those, the best separated codewords.
 
     Parameters
     ----------
@@ -61,9 +61,9 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
     crossover_rate, mutation_rate : float, default=0.9 and 0.1
         The chances that a pair is crossed and that a child mutates. CHC always uses 1 and 0.
     max_learners : int, optional
-        Stand on a code with at most this many distinct learners. It does not change the search.
+        Select a code with at most this many distinct learners. It does not change the search.
     tolerance : float, optional
-        Stand on the code with the fewest learners within this share of the least error.
+        Select the code with the fewest learners within this share of the least error.
     max_time : float, optional
         After about this many seconds, stop and keep the front so far.
     checkpoint_dir : path, optional

@@ -24,8 +24,8 @@ from paretolearn.codes.learners.training import TrainingSet, final_margins, memo
 from paretolearn.codes.matrices import check_length
 from paretolearn.codes.searched import CodeModel, FinalLearners, SearchedCodeClassifier
 from paretolearn.codes.ternary.budget import Budget, budget_for
+from paretolearn.codes.ternary.finalists import Finalists
 from paretolearn.codes.ternary.folds import Folds, splits_of
-from paretolearn.codes.ternary.points import Points
 from paretolearn.codes.ternary.problem import TernaryProblem
 from paretolearn.codes.ternary.schedule import Schedule
 from paretolearn.runtime.arguments import check_choice, check_count
@@ -47,7 +47,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
     max_learners : int, optional
         The longest code. By default three times the number of classes, within 50 to 150.
     tolerance : float, optional
-        After `fit`, stand on the smallest point within this share of the least loss. By default
+        After `fit`, select the smallest point within this share of the least loss. By default
         on the smallest that a paired test cannot tell from the best.
     scoring : str or callable, optional
         A scikit-learn scorer, such as ``"balanced_accuracy"``. It gives each point's loss, and
@@ -160,7 +160,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
         self.n_learners_fitted_ = searched.folds.known.n_stored
         return self._conclude(driver, state, front)
 
-    def _recipes(self, points: Points, code: np.ndarray, budget: Budget) -> tuple[Recipe, ...]:
+    def _recipes(self, points: Finalists, code: np.ndarray, budget: Budget) -> tuple[Recipe, ...]:
         """The decoders to choose from. A discriminant is fitted on the learners' own rows."""
         if self.decoding == "loss":
             return (PLAIN,)
@@ -196,13 +196,15 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
 
     def _points(
         self, data: TrainingSet, cv: Any, groups: Any, budget: Budget, driver: Driver
-    ) -> list[Points]:
+    ) -> list[Finalists]:
         """No points yet, for each split into folds."""
         data = data.prepared(driver.seed, *splits_of(data, cv, groups, budget, driver))
         workers = driver.workers(data)
         learners = FinalLearners(workers, driver.memo("learners"))
         return [
-            Points(Folds(workers, i, driver), scorer_for(data, i, self.scoring, groups), learners)
+            Finalists(
+                Folds(workers, i, driver), scorer_for(data, i, self.scoring, groups), learners
+            )
             for i in range(len(data.splits))
         ]
 

@@ -104,7 +104,7 @@ def _survivors(
     truth: Truth,
     rng: Generator,
 ) -> np.ndarray:
-    """By the Wald test: the rise in log loss if the other columns stood in for the dropped one."""
+    """By the Wald test: the rise in log loss if the other columns replaced the dropped one."""
     chances = decoder.probabilities(margins).astype(np.float32)
     features, emphasis = _centred(
         margins, decoder, chances * (1 - chances) * truth.weights[:, None]

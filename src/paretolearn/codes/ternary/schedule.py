@@ -9,7 +9,7 @@ import numpy as np
 
 from paretolearn.codes.decoders.learned import Recipe
 from paretolearn.codes.ternary.budget import Budget
-from paretolearn.codes.ternary.points import Points
+from paretolearn.codes.ternary.finalists import Finalists
 from paretolearn.codes.ternary.problem import ClearGains, ColumnExchange, TernaryProblem, code_of
 from paretolearn.search.driver import Driver
 from paretolearn.search.loop import Search, State, generator_for
@@ -26,11 +26,11 @@ class Schedule:
 
     problem: TernaryProblem
     budget: Budget
-    splits: list[Points]
+    splits: list[Finalists]
     recipes: tuple[Recipe, ...]
     driver: Driver
 
-    def run(self, n_generations: int | None, max_time: float | None) -> tuple[State, Points]:
+    def run(self, n_generations: int | None, max_time: float | None) -> tuple[State, Finalists]:
         """Evolve for `n_generations`, or by default for as long as that pays, and finish."""
         driver, key = self.driver, repr(n_generations).encode()
         finished = driver.memo("finished")
@@ -55,7 +55,7 @@ class Schedule:
             n_iter_no_change=_STALLED_GENERATIONS,
         )
 
-    def _finish(self, state: State) -> Points:
+    def _finish(self, state: State) -> Finalists:
         """The search's codes on the last split, or if that is cut short, on the searched one."""
         driver = self.driver
         if driver.clock.deadline == math.inf and driver.stop_reason != "interrupted":
@@ -107,7 +107,7 @@ class Schedule:
         for code in codes:
             self.splits[0].add([code], self.recipes)
 
-    def _validated_anew(self, codes: list[np.ndarray]) -> Points:
+    def _validated_anew(self, codes: list[np.ndarray]) -> Finalists:
         points = self.splits[-1].emptied()
         points.add(codes, self.recipes)
         return points

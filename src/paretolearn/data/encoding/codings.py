@@ -19,16 +19,16 @@ MAX_TERMS, MAX_WEIGHTED_TERMS, MAX_DENSE_TERMS = 60_000, 10_000, 1000
 
 @dataclass(frozen=True)
 class Coding:
-    """A column's outputs, which are NaN for a gap.
+    """A column's outputs, which are NaN for a missing value.
 
     Attributes
     ----------
     column : str
     kind : str
         A "number" stays as it is, and a "date" becomes days since 1970. An "ordinal" column has
-        one output, which is the entry of `numbers` for each of `values`, and a gap for any other.
+        one output, which is the entry of `numbers` for each of `values`, and NaN for any other.
         A "one_hot" column has a 0/1 output for each of `values`. So has a "text" column, whose
-        `values` are terms in sorted order, and in which a gap is an empty text.
+        `values` are terms in sorted order, and in which a missing value is an empty text.
     """
 
     column: str
@@ -81,13 +81,13 @@ class Coding:
         if not isinstance(cells.dtype, pd.CategoricalDtype):
             cells = as_text(cells).astype("category")
         categorical, (row_of, outputs) = cells.array, self._table
-        unseen, gap = len(self.values), len(self.values) + 1
+        unseen, missing = len(self.values), len(self.values) + 1
         rows = [row_of.get(str(value), unseen) for value in categorical.categories.tolist()]
-        return outputs[np.array([*rows, gap])[categorical.codes]]  # a gap's code is -1
+        return outputs[np.array([*rows, missing])[categorical.codes]]  # NaN's index is -1
 
     @cached_property
     def _table(self) -> tuple[dict[str, int], np.ndarray]:
-        """Each value's row, and the outputs for the values, for any other value and for a gap."""
+        """Each value's row, and the outputs for the values, for any other value and for NaN."""
         outputs = np.full((len(self.values) + 2, self.width), np.nan)
         if self.kind == "ordinal":
             outputs[:-2, 0] = self.numbers

@@ -22,13 +22,13 @@ from paretolearn.data.table import Column, Table, compact_csr, listed
 from paretolearn.data.text.vocabulary import texts_of, weights_of
 from paretolearn.runtime.memory import require_memory
 
-Scaling = Literal["standard", "minmax"] | None
+ScalingMethod = Literal["standard", "minmax"] | None
 
 _LARGEST = 1e150  # its square, as in a variance, is still a number
 
 
 class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Encode, fill gaps and scale, with everything learned from the training rows alone.
+    """Encode, fill missing values and scale, with everything learned from the training rows alone.
 
     scikit-learn's transformers learn it, and it is kept as plain arrays and `Coding`s. Unlike a
     `ColumnTransformer`, those can be cut down to a point's outputs, exported, and stored for good.
@@ -51,8 +51,9 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     codings_ : list of Coding
         One for each column that is read. Their outputs follow each other, and text comes last.
     fill_, offset_, scale_ : ndarray of shape (n_outputs,)
-        A gap takes `fill_`, the output's mean. Then the output is ``(x - offset_) / scale_``.
-        For a term, `scale_` holds the inverse of its weight, and the other two are 0.
+        A missing value takes `fill_`, the output's mean. Then the output is
+        ``(x - offset_) / scale_``. For a term, `scale_` holds the inverse of its weight, and the
+        other two are 0.
     is_sparse_ : bool
         Whether the outputs are a sparse matrix, as they are with any text, unless `dense`.
     notices_ : list of str
@@ -60,7 +61,11 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     """
 
     def __init__(
-        self, scaling: Scaling = "standard", *, one_per_column: bool = False, dense: bool = False
+        self,
+        scaling: ScalingMethod = "standard",
+        *,
+        one_per_column: bool = False,
+        dense: bool = False,
     ) -> None:
         self.scaling = scaling
         self.one_per_column = one_per_column
@@ -115,9 +120,9 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
     def _fit_numbers(self, table: Table) -> Any:
         encoded = self._encode(table, self.codings_, _positions(table, self.columns_))
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # only gaps
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all NaN
             self.fill_ = np.nan_to_num(StandardScaler(with_mean=False).fit(encoded).mean_)
-        self._fill_gaps(encoded)
+        self._fill_missing(encoded)
         self.offset_, self.scale_ = _learn_scaling(encoded, self.scaling)
         return self._rescale(encoded)
 
@@ -148,7 +153,7 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         blocks = []
         if numeric or not self.codings_:
             encoded = self._encode(X, numeric, positions[: len(numeric)])
-            self._fill_gaps(encoded)
+            self._fill_missing(encoded)
             blocks.append(self._rescale(encoded))
         start = sum(coding.width for coding in numeric)
         for coding, position in list(zip(self.codings_, positions, strict=True))[len(numeric) :]:
@@ -196,7 +201,7 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         return self
 
     def _encode(self, table: Table, codings: list[Coding], positions: list[int]) -> Any:
-        """A new matrix of the outputs that are not terms, with NaN for a gap."""
+        """A new matrix of the outputs that are not terms, with NaN for a missing value."""
         stays_sparse = self.is_sparse_ and table.is_sparse and not self.offset_.any()
         X: Any = (_sparse_outputs if stays_sparse else _dense_outputs)(table, codings, positions)
         values = X.data if stays_sparse else X
@@ -206,7 +211,7 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             if np.isinf(first := values[is_huge][0]):
                 raise ValueError(
                     f"Column {names} has infinite values. Replace them with numbers, or treat "
-                    "them as gaps with `missing=inf`."
+                    "them as missing with `missing=inf`."
                 )
             raise ValueError(
                 f"Column {names} has values such as {first:g}, too large to compute with. "
@@ -214,7 +219,7 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             )
         return X
 
-    def _fill_gaps(self, X: Any) -> None:
+    def _fill_missing(self, X: Any) -> None:
         if sparse.issparse(X):
             np.copyto(X.data, self.fill_[X.indices], where=np.isnan(X.data))
         else:
@@ -286,7 +291,7 @@ def _sparse_outputs(table: Table, codings: list[Coding], positions: list[int]) -
     return compact_csr(X)
 
 
-def _learn_scaling(X: Any, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
+def _learn_scaling(X: Any, scaling: ScalingMethod) -> tuple[np.ndarray, np.ndarray]:
     """What to subtract from each column, and what to divide it by."""
     no_offset = np.zeros(X.shape[1])
     if scaling is None:

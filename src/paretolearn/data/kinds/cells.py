@@ -10,77 +10,77 @@ import pandas as pd
 
 from paretolearn.data.kinds.spelling import spelled
 
-GAP = -1
+MISSING = -1
 _MOST_KEPT = 1000  # more are probably texts, which would fill the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A column's different `values`, and for each row the position of its own, or -1 for a gap.
+    """A column's different `values`, and each row's index among them, or -1 if it is missing.
 
     >>> cells = Cells.of(["b", "", "a", "b"])
-    >>> cells.values, cells.codes.tolist(), cells.spread([2, 1], 0).tolist()
+    >>> cells.values, cells.indices.tolist(), cells.spread([2, 1], 0).tolist()
     (['b', 'a'], [0, -1, 1, 0], [2, 0, 1, 2])
     """
 
     values: list[str]
-    codes: np.ndarray
+    indices: np.ndarray
 
     @classmethod
-    def of(cls, values: Sequence[str], codes: np.ndarray | None = None) -> Self:
-        """The cells ``values[codes]``. Values may repeat, and an empty one is a gap."""
-        code_of = {"": GAP}
-        merged = np.array([*(code_of.setdefault(v, len(code_of) - 1) for v in values), GAP])
-        return cls(list(code_of)[1:], merged[:-1] if codes is None else merged[codes])
+    def of(cls, values: Sequence[str], indices: np.ndarray | None = None) -> Self:
+        """The cells ``values[indices]``. Values may repeat, and an empty one is missing."""
+        index_of = {"": MISSING}
+        merged = np.array([*(index_of.setdefault(v, len(index_of) - 1) for v in values), MISSING])
+        return cls(list(index_of)[1:], merged[:-1] if indices is None else merged[indices])
 
     @classmethod
     def of_series(cls, series: pd.Series) -> Self:
         """Values of any one type, as a file would spell them."""
-        codes, distinct = series.factorize()
+        indices, distinct = series.factorize()
         if series.dtype.kind == "M":
             distinct = distinct.astype("str")  # with no time of day if none has one
-        return cls.of([spelled(value) for value in distinct.tolist()], codes)
+        return cls.of([spelled(value) for value in distinct.tolist()], indices)
 
     @property
     def counts(self) -> np.ndarray:
         """The number of rows that have each value."""
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        return np.bincount(self.indices + 1, minlength=len(self.values) + 1)[1:]
 
     @property
     def is_filled(self) -> np.ndarray:
         """For each row, whether it has a value."""
-        return self.codes != GAP
+        return self.indices != MISSING
 
     def replaced(self, values: Sequence[str]) -> Self:
         """The same rows, with another spelling for each value."""
-        return self if values == self.values else self.of(values, self.codes)
+        return self if values == self.values else self.of(values, self.indices)
 
-    def without(self, gaps: Container[str]) -> Self:
-        """The same rows, with some values as gaps."""
-        return self.replaced(["" if value in gaps else value for value in self.values])
+    def without(self, marks: Container[str]) -> Self:
+        """The same rows, with some values as missing."""
+        return self.replaced(["" if value in marks else value for value in self.values])
 
     def first_row(self, value: str) -> int:
         """Where `value` first occurs."""
-        return int(np.argmax(self.codes == self.values.index(value)))
+        return int(np.argmax(self.indices == self.values.index(value)))
 
-    def spread(self, readings: Any, gap: Any = np.nan) -> np.ndarray:
+    def spread(self, readings: Any, missing: Any = np.nan) -> np.ndarray:
         """For each row, the one of `readings` that stands for its value."""
-        return np.concatenate([readings, [gap]])[self.codes]
+        return np.concatenate([readings, [missing]])[self.indices]
 
     def as_strings(self) -> Any:
         """The rows as an array of pandas' strings."""
-        return pd.array(np.array([*self.values, None], object)[self.codes], dtype="str")
+        return pd.array(np.array([*self.values, None], object)[self.indices], dtype="str")
 
     def as_categorical(self, categories: tuple[str, ...]) -> pd.Categorical:
         """The rows as a categorical. `categories` must include every value."""
-        dtype, code_of = (_kept_coding if len(categories) <= _MOST_KEPT else _coding)(categories)
-        codes = np.array([*(code_of[value] for value in self.values), GAP])[self.codes]
-        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+        dtype, index_of = (_kept_coding if len(categories) <= _MOST_KEPT else _coding)(categories)
+        indices = np.array([*(index_of[value] for value in self.values), MISSING])[self.indices]
+        return pd.Categorical.from_codes(indices, dtype=dtype, validate=False)
 
 
 def _coding(categories: tuple[str, ...]) -> tuple[pd.CategoricalDtype, dict[str, int]]:
     dtype = pd.CategoricalDtype(pd.Index(categories, dtype="str"))
-    return dtype, {value: code for code, value in enumerate(categories)}
+    return dtype, {value: index for index, value in enumerate(categories)}
 
 
 # Making a dtype takes far longer than reading one row.

@@ -13,7 +13,7 @@ from scipy import sparse
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.kinds.numerals import decimal_mark, numeric_markers, parse_numbers
 from paretolearn.data.kinds.plain_numbers import PlainColumn, plain_columns
-from paretolearn.data.kinds.spelling import GAPS, is_gap
+from paretolearn.data.kinds.spelling import MISSING_MARKS, is_missing
 from paretolearn.data.readers.columnar import Columnar
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.table import compact_csr, listed
@@ -48,12 +48,12 @@ class ColumnReader:
         return self.source.columns[position].name
 
     def cells(self, position: int, known: Sequence[str] = ()) -> Cells:
-        """The column as text. A question mark is a gap, unless it is a declared or known value."""
+        """The column as text. A question mark is missing, unless it is declared or known."""
         return self.source.filled_cells(position, self.options.missing, known)
 
     def free_text(self, position: int) -> Any:
-        """The column as strings, whatever it looks like. Only a blank or a marker is a gap."""
-        return self.cells(position, known=GAPS).as_strings()
+        """The column as strings, whatever it looks like. Only a blank or a marker is missing."""
+        return self.cells(position, known=MISSING_MARKS).as_strings()
 
     def plain_numbers(self, position: int) -> np.ndarray | None:
         """Each row's number, if the column is written so plainly that there is no doubt."""
@@ -64,7 +64,7 @@ class ColumnReader:
             decimal = self._usual_decimal(column.mark) if column.could_be_thousands else column.mark
         if column.mark not in ("", decimal):
             return None
-        self.note_gap_words(position, column.gap_words)
+        self.note_missing_words(position, column.missing_words)
         return column.numbers
 
     def numbers(self, position: int, cells: Cells) -> np.ndarray:
@@ -72,25 +72,25 @@ class ColumnReader:
         decimal = self.options.decimal or decimal_mark(cells) or self._borrowed(position, cells)
         return parse_numbers(cells.values, decimal)
 
-    def note_gap_words(self, position: int, words: list[str]) -> None:
+    def note_missing_words(self, position: int, words: list[str]) -> None:
         if words:
-            self.note(position, f"has {listed(sorted(words))}, which is read as a gap.")
+            self.note(position, f"has {listed(sorted(words))}, which is read as missing.")
 
     def refuse_words(
         self, position: int, cells: Cells, readings: np.ndarray, kind: str, cure: str = ""
     ) -> None:
-        """Refuse a value that has no reading, unless it is a word for a gap."""
+        """Refuse a value that has no reading, unless it is a word for a missing value."""
         unread = unread_values(cells, readings)
-        if words := [value for value in unread if not is_gap(value)]:
+        if words := [value for value in unread if not is_missing(value)]:
             where, word = self.source.locate(cells.first_row(words[0])), words[0][:60]
-            as_gap = self.source.advice(f"add `missing={word!r}`", "replace it with NaN")
+            as_missing = self.source.advice(f"add `missing={word!r}`", "replace it with NaN")
             raise ValueError(
                 f"column {self.name(position)!r} holds {kind}, but {where} has {word!r}. "
-                f"Correct it, or {as_gap} if it marks a gap.{cure}"
+                f"Correct it, or {as_missing} if it marks a missing value.{cure}"
             )
 
     def without_markers(self, numbers: np.ndarray) -> np.ndarray:
-        """`numbers`, with NaN for those that the user named as gaps."""
+        """`numbers`, with NaN for those that the user named as missing."""
         if not self.options.missing:
             return numbers
         return np.where(np.isin(numbers, self._markers), np.nan, numbers)
@@ -142,7 +142,9 @@ class ColumnReader:
     def _plain(self) -> dict[int, PlainColumn]:
         if not isinstance(self.source, Columnar):
             return {}
-        return dict(plain_columns(self.source.X, self._written, [*GAPS, *self.options.missing]))
+        return dict(
+            plain_columns(self.source.X, self._written, [*MISSING_MARKS, *self.options.missing])
+        )
 
     def _usual_decimal(self, marks: str) -> str | None:
         """The decimal mark for numbers like 1,234 that hold `marks`, from the other columns."""
@@ -186,7 +188,7 @@ class ColumnReader:
 
 def unread_values(cells: Cells, readings: np.ndarray) -> list[str]:
     """The values whose reading is NaN or NaT."""
-    return [cells.values[code] for code in np.isnan(readings).nonzero()[0]]
+    return [cells.values[index] for index in np.isnan(readings).nonzero()[0]]
 
 
 @lru_cache(maxsize=16)

@@ -10,7 +10,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_]|^unnamed( 1|: 0
 _QUANTITY = re.compile(r"[^\w-]*-?\d[\d.,]* ?[^\d\s]{0,8}")  # a number, perhaps with its unit
 _VERSION = re.compile(r"\d{1,2}\.\d{1,2}\.\d{1,2}")
 _FEW_VALUES = 30
-_ROWS_TO_JUDGE = 10  # with fewer, any column may happen to have no repeats
+_ROWS_TO_TELL = 10  # with fewer, any column may happen to have no repeats
 
 Verdict = tuple[Kind, str | None]
 """A column's kind, and the rest of a sentence about it, if there is anything to say."""
@@ -21,8 +21,8 @@ def is_named_identifier(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(name))
 
 
-def judge_numbers(name: str, numbers: np.ndarray) -> Verdict:
-    """Judge a column by its numbers, without the gaps."""
+def kind_of_numbers(name: str, numbers: np.ndarray) -> Verdict:
+    """Judge a column by its numbers, without the missing ones."""
     n_distinct = len(np.unique(numbers))
     if _are_too_few(name, n_distinct):
         return "number", None
@@ -35,7 +35,7 @@ def judge_numbers(name: str, numbers: np.ndarray) -> Verdict:
     return "number", None
 
 
-def judge_words(column: Column, counts: np.ndarray, is_free_text: bool) -> Verdict:
+def kind_of_words(column: Column, counts: np.ndarray, is_free_text: bool) -> Verdict:
     """Judge a column of categories by how many rows have each."""
     n_distinct, n_rows = int(np.count_nonzero(counts)), int(counts.sum())
     is_unique = n_distinct > 0.9 * n_rows
@@ -52,7 +52,7 @@ def judge_words(column: Column, counts: np.ndarray, is_free_text: bool) -> Verdi
 
 
 def _are_too_few(name: str, n_distinct: int) -> bool:
-    return n_distinct < (3 if is_named_identifier(name) else _ROWS_TO_JUDGE)
+    return n_distinct < (3 if is_named_identifier(name) else _ROWS_TO_TELL)
 
 
 def _have_units(values: tuple[str, ...]) -> bool:

@@ -12,11 +12,11 @@ from paretolearn.data.kinds.dates import NO_DATE, date_formats, parse_dates, sho
 from paretolearn.data.kinds.identifiers import (
     Verdict,
     is_named_identifier,
-    judge_numbers,
-    judge_words,
+    kind_of_numbers,
+    kind_of_words,
 )
 from paretolearn.data.kinds.numerals import EXACT_INTEGERS
-from paretolearn.data.kinds.spelling import is_gap, look_alikes
+from paretolearn.data.kinds.spelling import is_missing, look_alikes
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.table import Column, listed
 from paretolearn.data.text.free_text import is_free_text
@@ -42,9 +42,9 @@ class KindFinder(ColumnReader):
         column, values = self._guess_text(position) if declared.kind == "text" else (declared, None)
         kind, finding = column.kind, None
         if kind == "number" and (position == 0 or is_named_identifier(column.name)):
-            kind, finding = self._judge_numbers(position, values)
+            kind, finding = self._kind_of_numbers(position, values)
         elif kind == "category" and (len(column.categories) > 2 or values is not None):
-            kind, finding = self._judge_categories(position, column, values)
+            kind, finding = self._kind_of_categories(position, column, values)
         if finding:
             self.note(position, finding)
         return column if kind == column.kind else replace(column, kind=kind), values
@@ -56,20 +56,20 @@ class KindFinder(ColumnReader):
             return replace(declared, kind="category"), None
         return self._categories(position, self.cells(position))
 
-    def _judge_numbers(self, position: int, values: Any) -> Verdict:
+    def _kind_of_numbers(self, position: int, values: Any) -> Verdict:
         name = self.name(position)
         numbers = self.number_matrix([position], {} if values is None else {position: values})
-        kind, finding = judge_numbers(name, numbers[~np.isnan(numbers)])
+        kind, finding = kind_of_numbers(name, numbers[~np.isnan(numbers)])
         if finding and kind == "number":
             finding += self.source.advice(f" `ignore={name!r}` does that.")
         return kind, finding
 
-    def _judge_categories(self, position: int, column: Column, values: Any) -> Verdict:
+    def _kind_of_categories(self, position: int, column: Column, values: Any) -> Verdict:
         is_declared = values is None
-        codes = (self.source.series(position).array if is_declared else values).codes
-        counts = np.bincount(codes[codes >= 0])
+        indices = (self.source.series(position).array if is_declared else values).codes
+        counts = np.bincount(indices[indices >= 0])
         is_wordy = is_free_text(column.categories, counts.sum())
-        kind, finding = judge_words(column, counts, is_wordy)
+        kind, finding = kind_of_words(column, counts, is_wordy)
         if is_wordy and (kind == "text" or not is_declared):
             self.wordy.append(position)
         elif kind == "category" and not is_declared and (alike := look_alikes(column.categories)):
@@ -108,25 +108,25 @@ class KindFinder(ColumnReader):
         return Column(name, "date", date_format=formats[0]), cells.spread(dates, NO_DATE)
 
     def _are_quantities(self, position: int, cells: Cells, numbers: np.ndarray) -> bool:
-        """Whether the column is one of numbers, in which any word is a gap or a mistake."""
+        """Whether the column is one of numbers, in which any word is a blank or a mistake."""
         is_number = ~np.isnan(numbers)
         if not is_number.any():
             return False
-        is_word = ~is_number & [not is_gap(value) for value in cells.values]
+        is_word = ~is_number & [not is_missing(value) for value in cells.values]
         if not is_word.any():
             return not self._are_codes(position, cells, numbers)
         n_numbers, n_words = cells.counts @ is_number, cells.counts @ is_word
         words = [value for value, found in zip(cells.values, is_word, strict=True) if found]
         n_distinct = len(np.unique(numbers[is_number]))
         are_rare = n_words <= max(1, 0.05 * n_numbers)
-        mark_gaps = len(words) <= 3 and n_distinct > 10
-        if n_numbers >= n_words and (are_rare or mark_gaps):
+        mark_missing = len(words) <= 3 and n_distinct > 10
+        if n_numbers >= n_words and (are_rare or mark_missing):
             return True
         if n_numbers >= n_words or n_distinct > len(words):
             self.note(
                 position,
                 f"mixes numbers with {listed(words, 3)}, so it is not read as numbers. If those "
-                "words are gaps, "
+                "words mark missing values, "
                 + self.source.advice("name them with `missing`.", "replace them with NaN."),
             )
         return False
@@ -138,7 +138,7 @@ class KindFinder(ColumnReader):
         if is_padded and len(values) <= _FEW_CODES:
             self.note(position, "has leading zeros, so it is read as categories.")
             return True
-        long = [values[code] for code in np.flatnonzero(abs(numbers) >= EXACT_INTEGERS)]
+        long = [values[index] for index in np.flatnonzero(abs(numbers) >= EXACT_INTEGERS)]
         if wholes := {value.lstrip("+0") for value in long if _WHOLE.fullmatch(value)}:
             if len(set(map(float, wholes))) < len(wholes):
                 self.note(position, "is read as text: as numbers, its digits would run together.")
@@ -153,4 +153,4 @@ class KindFinder(ColumnReader):
         self.refuse_words(
             position, cells, readings, kind, f" If the column holds categories, {cure}."
         )
-        self.note_gap_words(position, unread_values(cells, readings))
+        self.note_missing_words(position, unread_values(cells, readings))

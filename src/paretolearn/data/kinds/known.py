@@ -17,7 +17,7 @@ from paretolearn.data.kinds.dates import (
     parse_dates,
     short_year_finding,
 )
-from paretolearn.data.kinds.spelling import is_gap, respell, truth_of
+from paretolearn.data.kinds.spelling import is_missing, respell, truth_of
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.readers.totals import COLUMNS_TO_CHECK, row_of_sums
 from paretolearn.data.selection import positions_of
@@ -44,9 +44,9 @@ def features_like(
         if not column.kind == source.columns[position].kind == "number"
     }
     X, notices = reader.frame(positions, values), list(source.notices)
-    if len(X) > 1 or source.is_file:  # one row from a program often has a gap, and is no total
+    if len(X) > 1 or source.is_file:  # one row from a program often has a blank, and is no total
         for place in _blank_columns(X):
-            finding = "is wholly blank, though the model needs it. It counts as gaps."
+            finding = "is wholly blank, though the model needs it. It counts as missing."
             reader.note(positions[place], finding)
         numeric = [p for p, c in zip(positions, columns, strict=True) if c.kind == "number"]
         row = row_of_sums(reader.number_matrix(numeric[:COLUMNS_TO_CHECK], values))
@@ -124,7 +124,7 @@ class KnownKindReader(ColumnReader):
 
 
 def _words(cells: Cells, readings: np.ndarray) -> list[str]:
-    return [value for value in unread_values(cells, readings) if not is_gap(value)]
+    return [value for value in unread_values(cells, readings) if not is_missing(value)]
 
 
 def _blank_columns(X: pd.DataFrame) -> list[int]:

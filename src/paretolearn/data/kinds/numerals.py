@@ -72,6 +72,6 @@ def decimal_mark(cells: Cells) -> str | None:
 
 
 def numeric_markers(missing: Iterable[str]) -> np.ndarray:
-    """The numbers that mark a gap, however a file spells them. Infinity has either sign."""
+    """The numbers that mark a missing value, in any spelling. Infinity has either sign."""
     numbers = parse_numbers(list(missing), ".")
     return np.concatenate([numbers, -numbers[np.isinf(numbers)]])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from paretolearn.data.kinds.spelling import GAP_WORDS
+from paretolearn.data.kinds.spelling import MISSING_WORDS
 
 # No leading zero, which could be a code's, and no more digits than a float holds exactly.
 _PLAIN = r"^[-+]?((0|[1-9][0-9]{0,14})([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?$"
@@ -20,32 +20,32 @@ class PlainColumn(NamedTuple):
     numbers: np.ndarray
     mark: str
     could_be_thousands: bool
-    gap_words: list[str]
+    missing_words: list[str]
 
 
 def plain_columns(
-    table: pa.Table, positions: list[int], gaps: Collection[str]
+    table: pa.Table, positions: list[int], marks: Collection[str]
 ) -> Iterator[tuple[int, PlainColumn]]:
-    """Those of some columns of strings that hold only plain numbers and gaps."""
+    """Those of some columns of strings that hold only plain numbers and missing values."""
     step = max(1, _CELLS_PER_BATCH // table.num_rows)
     for start in range(0, len(positions), step):
         batch = positions[start : start + step]
         cells = pa.concat_arrays([chunk for p in batch for chunk in table.column(p).chunks])
-        for place, column in _read(pc.ascii_trim_whitespace(cells), len(batch), gaps):
+        for place, column in _read(pc.ascii_trim_whitespace(cells), len(batch), marks):
             yield batch[place], column
 
 
-def _read(cells: pa.Array, width: int, gaps: Collection[str]) -> Iterator[tuple[int, PlainColumn]]:
+def _read(cells: pa.Array, width: int, marks: Collection[str]) -> Iterator[tuple[int, PlainColumn]]:
     def by_column(values: pa.Array) -> np.ndarray:
         return values.to_numpy(zero_copy_only=False).reshape(width, -1)
 
-    is_blank = by_column(pc.is_in(cells, pa.array(list(gaps), cells.type)))
+    is_blank = by_column(pc.is_in(cells, pa.array(list(marks), cells.type)))
     is_number = by_column(pc.match_substring_regex(cells, _PLAIN)) & ~is_blank
     is_word = ~(is_number | is_blank)
     words = cells.filter(is_word.ravel())
     is_stray = is_word.copy()
     is_stray[is_word] = ~np.asarray(
-        pc.is_in(pc.ascii_lower(words), pa.array(GAP_WORDS, words.type))
+        pc.is_in(pc.ascii_lower(words), pa.array(MISSING_WORDS, words.type))
     )
 
     point, comma = (by_column(pc.find_substring(cells, mark)) for mark in ".,")
@@ -64,5 +64,8 @@ def _read(cells: pa.Array, width: int, gaps: Collection[str]) -> Iterator[tuple[
     for place in np.flatnonzero(is_plain).tolist():
         own = "." if has_point[place] else "," if has_comma[place] else ""
         start, stop = ends[place : place + 2]
-        gap_words = words[start:stop].unique().to_pylist() if stop > start else []
-        yield place, PlainColumn(numbers[place], own, bool(own and not is_clear[place]), gap_words)
+        missing_words = words[start:stop].unique().to_pylist() if stop > start else []
+        yield (
+            place,
+            PlainColumn(numbers[place], own, bool(own and not is_clear[place]), missing_words),
+        )

@@ -1,4 +1,4 @@
-"""How people and programs spell the same word, truth value or gap."""
+"""How people and programs spell the same word, truth value or missing value."""
 
 import re
 from collections import Counter
@@ -12,9 +12,9 @@ TRUTH = {
     **dict.fromkeys(("1", "true", "yes", "t", "y", "x"), True),
     **dict.fromkeys(("0", "-1", "false", "no", "f", "n"), False),
 }
-GAPS = ("", "?")
-# Gaps only among numbers and dates: elsewhere NA may be Namibia, and None a class.
-GAP_WORDS = (
+MISSING_MARKS = ("", "?")
+# Missing values only among numbers and dates: elsewhere NA may be Namibia, and None a class.
+MISSING_WORDS = (
     *("na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n"),
     *(".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"),
 )
@@ -26,7 +26,7 @@ _GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # what keeps a spreadsheet from runnin
 
 
 def spelled(value: object) -> str:
-    """Any value as a file would have it: a gap as nothing, a whole number with no point."""
+    """Any value as a file would have it: NaN as nothing, a whole number with no point."""
     if isinstance(value, str):
         return value
     if pd.isna(value) is True:
@@ -35,9 +35,9 @@ def spelled(value: object) -> str:
 
 
 def as_text(values: pd.Series) -> pd.Series:
-    """Any column as strings, with NaN for a gap."""
+    """Any column as strings, with NaN for a missing value."""
     text = values.map(spelled).astype("str")
-    return text.mask(text.isin(GAPS))
+    return text.mask(text.isin(MISSING_MARKS))
 
 
 def tidy(cell: str) -> str:
@@ -47,9 +47,9 @@ def tidy(cell: str) -> str:
     return cell.strip()
 
 
-def is_gap(cell: str) -> bool:
-    """Whether `cell` would mark a gap among numbers."""
-    return cell in GAPS or cell.lower() in GAP_WORDS
+def is_missing(cell: str) -> bool:
+    """Whether `cell` would mark a missing value among numbers."""
+    return cell in MISSING_MARKS or cell.lower() in MISSING_WORDS
 
 
 def canonical(text: str) -> str:

@@ -25,7 +25,7 @@ from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.table import Column, compact_csr, days_since_1970, frame_of, listed
 from paretolearn.runtime.memory import require_memory
 
-_GAPS = ("?", "<null>")
+_MISSING_MARKS = ("?", "<null>")
 _WEIGHT = re.compile(r"[,\s]\s*+\{\s*+[-+.\deE]++\s*+\}$")
 _PLAIN_ENTRY = r"""\s*+[0-9]{1,9}\s++[^\s,'"]++\s*+"""
 _PLAIN_ENTRIES = re.compile(rf"{_PLAIN_ENTRY}(?:,{_PLAIN_ENTRY})*+")
@@ -42,7 +42,7 @@ def read_arff(text: str, path: Path, options: ReadOptions) -> Source:
     rows, notices = _without_weights(content)
     lines = np.array([number for number, _ in rows], dtype=int)
     read = _read_sparse if any(line.startswith("{") for _, line in rows) else _read_dense
-    X, columns = read(rows, lines, header.columns, {*_GAPS, *options.missing})
+    X, columns = read(rows, lines, header.columns, {*_MISSING_MARKS, *options.missing})
     targets = declared_targets(header, path, options.labels_xml)
     if header.inputs and targets:
         used = {*header.inputs, *targets}
@@ -63,12 +63,12 @@ def _without_weights(content: Iterable[tuple[int, str]]) -> tuple[Rows, list[str
 
 
 def _read_dense(
-    rows: Rows, lines: np.ndarray, declared: list[Column], gaps: set[str]
+    rows: Rows, lines: np.ndarray, declared: list[Column], marks: set[str]
 ) -> tuple[pd.DataFrame, list[Column]]:
     width = len(declared)
     cells = flatten(_dense_cells(number, line, width) for number, line in rows)
     decoded = [
-        _decode(column, tokens, lines, gaps)
+        _decode(column, tokens, lines, marks)
         for column, tokens in zip(declared, split_columns(cells, width), strict=True)
     ]
     X = frame_of((column.series(numbers) for column, numbers in decoded), len(rows))
@@ -88,7 +88,7 @@ def _dense_cells(number: int, line: str, width: int) -> list[str]:
 
 
 def _read_sparse(
-    rows: Rows, lines: np.ndarray, declared: list[Column], gaps: set[str]
+    rows: Rows, lines: np.ndarray, declared: list[Column], marks: set[str]
 ) -> tuple[sparse.csr_array, list[Column]]:
     row_of, column_of, tokens = _entries_by_column(rows, len(declared))
     bounds = np.searchsorted(column_of, np.arange(len(declared) + 1))
@@ -103,7 +103,7 @@ def _read_sparse(
         given = row_of[start:stop]
         if column.kind == "text":  # so that an omitted string is empty, not some other row's
             column = replace(column, categories=("",))
-        column, numbers = _decode(column, tokens[start:stop], lines[given], gaps)
+        column, numbers = _decode(column, tokens[start:stop], lines[given], marks)
         if omitted[position]:
             filled = np.full(len(rows), omitted[position])
             filled[given] = numbers
@@ -157,37 +157,37 @@ def _sparse_cells(number: int, line: str, width: int) -> list[str]:
 
 
 def _decode(
-    column: Column, tokens: pa.Array, lines: np.ndarray, gaps: set[str]
+    column: Column, tokens: pa.Array, lines: np.ndarray, marks: set[str]
 ) -> tuple[Column, np.ndarray]:
     """The numbers that stand for `tokens`. A string attribute becomes a nominal one."""
-    if column.kind == "number" and len(gaps) == len(_GAPS):
+    if column.kind == "number" and len(marks) == len(_MISSING_MARKS):
         with suppress(pa.ArrowInvalid):
             return column, pc.utf8_trim_whitespace(tokens).cast(pa.float64()).to_numpy()
 
     encoded = tokens.dictionary_encode()
-    distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    distinct, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
-    def refuse(code: int, reason: object) -> ValueError:
-        line = lines[np.argmax(codes == code)]
+    def refuse(index: int, reason: object) -> ValueError:
+        line = lines[np.argmax(indices == index)]
         return ValueError(f"line {line}, attribute {column.name!r}: {reason}. Correct the line.")
 
     texts = {}
-    for code, token in enumerate(distinct):
+    for index, token in enumerate(distinct):
         try:
-            if token.strip() not in gaps:
-                texts[code] = unquote(token)
+            if token.strip() not in marks:
+                texts[index] = unquote(token)
         except ValueError as error:
-            raise refuse(code, error) from None
+            raise refuse(index, error) from None
     if column.kind == "text":
         categories = tuple(dict.fromkeys([*column.categories, *texts.values()]))
         column = replace(column, kind="category", categories=categories or ("",))
 
     numbers = np.full(len(distinct), np.nan)
     numbers[list(texts)], expected = _as_numbers(column, list(texts.values()))
-    for code, text in texts.items():
-        if np.isnan(numbers[code]) and (column.kind != "number" or text.lower() != "nan"):
-            raise refuse(code, f"{text[:60]!r} is not {expected}")
-    return column, numbers[codes]
+    for index, text in texts.items():
+        if np.isnan(numbers[index]) and (column.kind != "number" or text.lower() != "nan"):
+            raise refuse(index, f"{text[:60]!r} is not {expected}")
+    return column, numbers[indices]
 
 
 def _as_numbers(column: Column, texts: list[str]) -> tuple[Iterable[float], str]:
@@ -203,7 +203,7 @@ def _as_numbers(column: Column, texts: list[str]) -> tuple[Iterable[float], str]
         except (ValueError, re.error):  # a format that names a field twice
             return [np.nan] * len(texts), f"a date, as {spelling} is not a valid format"
         return days_since_1970(dates.dt.tz_localize(None)), f"a date in the format {spelling}"
-    return list(map(_float_or_nan, texts)), "a number, or ? for a gap"
+    return list(map(_float_or_nan, texts)), "a number, or ? for a missing value"
 
 
 def _float_or_nan(text: str) -> float:

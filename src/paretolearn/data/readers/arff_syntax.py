@@ -43,8 +43,8 @@ def unquote(token: str) -> str:
 
 
 def _unescape(match: re.Match[str]) -> str:
-    code = match[1]
-    if len(code) == 1:
-        return _ESCAPED.get(code, code)
-    point = int(code[1:], 16)
+    escape = match[1]
+    if len(escape) == 1:
+        return _ESCAPED.get(escape, escape)
+    point = int(escape[1:], 16)
     return match[0] if 0xD800 <= point <= 0xDFFF else chr(point)  # half a pair is no character

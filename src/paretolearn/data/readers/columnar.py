@@ -17,7 +17,7 @@ _CELLS_PER_BATCH = 500_000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Columnar(Source):
-    """A source whose `X` is an Arrow table. A column of kind "text" has "" for a gap."""
+    """A source whose `X` is an Arrow table. A column of kind "text" has "" for a missing value."""
 
     def series(self, position: int) -> pd.Series:
         return self.X.column(position).to_pandas()

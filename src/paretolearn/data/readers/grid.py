@@ -25,7 +25,7 @@ def read_grid(
     """A table of text columns.
 
     `is_ragged` says that rows may omit their last, empty cells, and `keeps_blanks` that a row
-    of empty cells is a row of gaps.
+    of empty cells is a row of missing values.
     """
     blank_lines: list[int] = []
     rows = _filled_rows(rows, options.header or 0, keeps_blanks, blank_lines)

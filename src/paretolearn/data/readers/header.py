@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
-from paretolearn.data.kinds.spelling import canonical, is_gap
+from paretolearn.data.kinds.spelling import canonical, is_missing
 from paretolearn.data.readers.source import ReadOptions
 
 Row = tuple[int, list[str]]
@@ -95,8 +95,8 @@ def _holds_names(first: Row, below: list[list[str]]) -> bool:
 
 def _sign(cell: str, column: tuple[str, ...]) -> str | None:
     """What a first cell says about its row, given the cells below it."""
-    values = [value for value in column if not is_gap(value)]
-    if is_gap(cell) or not values:
+    values = [value for value in column if not is_missing(value)]
+    if is_missing(cell) or not values:
         return None
     if cell in values:
         return "recurs"

@@ -36,7 +36,7 @@ def read_libsvm(text: str, options: ReadOptions) -> Source:
     if largest := max(
         (float(i) for line in rows.values() for i in _INDEX.findall(line)), default=0
     ):
-        cure = "Number the features from 1 without large gaps."
+        cure = "Number the features from 1 without large jumps."
         require_memory(BYTES_PER_COLUMN * largest, f"A feature index of {largest:,.0f}", cure)
     X, label_lists = _parse(rows)
 
@@ -46,9 +46,9 @@ def read_libsvm(text: str, options: ReadOptions) -> Source:
             "its features count from 0, but the training file's from 1. Renumber them."
         )
     cells = [",".join(repr(label).removesuffix(".0") for label in labels) for labels in label_lists]
-    categories, codes = np.unique(cells, return_inverse=True)
+    categories, indices = np.unique(cells, return_inverse=True)
     target = Column(_TARGET, "category", tuple(categories.tolist()))
-    y = sparse.csr_array(target.category_numbers()[codes, np.newaxis])
+    y = sparse.csr_array(target.category_numbers()[indices, np.newaxis])
     has_lists = any(len(labels) > 1 for labels in label_lists)
     return Source(
         X=compact_csr(sparse.hstack([X[:, first_index:], y], format="csr")),

@@ -79,27 +79,27 @@ class Source(Table):
         return replace(super().take(rows), lines=lines[rows])
 
     def numbers(self, positions: list[int]) -> np.ndarray:
-        """Some columns of numbers as one matrix, with NaN for a gap."""
+        """Some columns of numbers as one matrix, with NaN for a missing value."""
         if self.is_sparse:
             return self.X[:, positions].toarray()
         return self.X.take(positions, axis=1).to_numpy(float)
 
     def dates(self, position: int) -> np.ndarray:
-        """A column of dates, with NaT for a gap."""
+        """A column of dates, with NaT for a missing value."""
         return self.series(position).to_numpy("datetime64[ms]")
 
     def cells(self, position: int) -> Cells:
-        """Any column as text, in which only a blank is a gap."""
+        """Any column as text, in which only a blank is missing."""
         return Cells.of_series(self.series(position))
 
     def filled_cells(
         self, position: int, missing: Sequence[str], known: Sequence[str] = ()
     ) -> Cells:
         """`cells` without the user's markers, or a question mark that is no declared value."""
-        cells, gaps = self.cells(position), {*missing}
+        cells, marks = self.cells(position), {*missing}
         if "?" in cells.values and "?" not in (*known, *self.columns[position].categories):
-            gaps.add("?")
-        return cells.without(gaps) if gaps else cells
+            marks.add("?")
+        return cells.without(marks) if marks else cells
 
     def advice(self, for_files: str, for_frames: str = "") -> str:
         """The part of a message that suits where the data came from."""

@@ -56,7 +56,7 @@ def _values_of(sheet: CalamineSheet, survey: Survey) -> tuple[Values, list[str]]
     if survey.unsaved:
         notices.append(
             f"No value is saved for {counted(len(survey.unsaved), 'formula')}, starting at line "
-            f"{survey.unsaved[0][0] + 1}. Each is read as a gap. To work them out, open and save "
+            f"{survey.unsaved[0][0] + 1}. Each is read as missing. To work them out, open and save "
             "the file in a spreadsheet program."
         )
     if lines := _fill_merged(values, sheet.merged_cell_ranges or survey.merged):

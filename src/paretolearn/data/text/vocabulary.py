@@ -31,7 +31,7 @@ _NORM = 3
 
 
 def texts_of(cells: pd.Series) -> list[str]:
-    """A column's cells as normalised texts. A gap is an empty one."""
+    """A column's cells as normalised texts. A missing value is an empty one."""
     return [normalised("" if pd.isna(cell) else str(cell)) for cell in cells.tolist()]
 
 

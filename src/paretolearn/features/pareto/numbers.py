@@ -1,4 +1,4 @@
-"""Any table as numbers without gaps. The surrogates read these; the user's model never does."""
+"""Any table as finite numbers. The surrogates read these; the user's model never does."""
 
 from typing import Any
 
@@ -24,9 +24,9 @@ def as_numbers(X: Any) -> tuple[Any, np.ndarray]:
 
 
 def _numbers_of(cells: pd.Series) -> np.ndarray:
-    """A gap is marked in a column of its own, since it may say something."""
-    gaps = cells.isna().to_numpy()
-    if gaps.all():
+    """A missing value is marked in a column of its own, since it may say something."""
+    is_missing = cells.isna().to_numpy()
+    if is_missing.all():
         return np.zeros((len(cells), 1))
     if cells.dtype.kind in "Mm":
         cells = (cells - cells.min()).dt.total_seconds()
@@ -34,8 +34,8 @@ def _numbers_of(cells: pd.Series) -> np.ndarray:
         values = cells.to_numpy(float, na_value=np.nan)
         if np.isinf(values).any():
             raise ValueError(f"Column {cells.name!r} of X contains infinity.")
-        filled = np.where(gaps, np.nanmean(values), values)
-        return np.column_stack([filled, gaps]) if gaps.any() else filled[:, None]
-    codes = cells.astype(str).factorize(use_na_sentinel=False)[0]
-    commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CATEGORIES]
-    return (codes[:, None] == commonest).astype(float)
+        filled = np.where(is_missing, np.nanmean(values), values)
+        return np.column_stack([filled, is_missing]) if is_missing.any() else filled[:, None]
+    indices = cells.astype(str).factorize(use_na_sentinel=False)[0]
+    commonest = np.argsort(-np.bincount(indices), kind="stable")[:_MOST_CATEGORIES]
+    return (indices[:, None] == commonest).astype(float)

@@ -48,7 +48,7 @@ class ParetoSelector(KeepsSplits, BaseSelector):
 
     Cheap surrogates for the classifier propose subsets, a part of the folds weeds them out, and
     only the promising ones are validated in full. The classifier gets X as it is, so a DataFrame,
-    categories and gaps reach one that takes them. A subset that it cannot fit is skipped.
+    categories and missing values reach one that takes them. A subset that it cannot fit is skipped.
 
     Wherever a setting names columns, it takes their names in a DataFrame, or their positions.
 
@@ -71,7 +71,7 @@ class ParetoSelector(KeepsSplits, BaseSelector):
     always_keep, never_keep : list of columns, or a mask, optional
         Columns that every point has, and that none has.
     tolerance : float, optional
-        After `fit`, stand on the smallest point within this share of the best loss. By default,
+        After `fit`, select the smallest point within this share of the best loss. By default,
         on the smallest that a paired test cannot tell from the best.
     scoring : str or scorer, optional
         The loss is one minus the score or, for a ``neg_*`` scorer, the loss that it negates. By
@@ -195,12 +195,12 @@ class ParetoSelector(KeepsSplits, BaseSelector):
         else:
             options: Any = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}
             kept = validate_data(self, X, reset=False, **options)[:, support]
-        # Whether gaps will do is for the user's own estimator to say.
+        # Whether missing values will do is for the user's own estimator to say.
         finite = self.estimator is None or "allow-nan"
         return check_array(kept, dtype=None, accept_sparse="csr", ensure_all_finite=finite)
 
     def shopping_list(self, index: int | None = None) -> ShoppingList:
-        """A point's columns, their prices, what could stand in for them, and what the next adds.
+        """A point's columns, their prices, what could substitute for them, and what the next adds.
 
         Parameters
         ----------

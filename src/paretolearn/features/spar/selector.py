@@ -31,7 +31,7 @@ class SparSelector(BaseSelector):
     """Feature selection by MOEA/D on a sparse weight matrix Z, for ``XZ`` to reconstruct ``Y``.
 
     The loss is measured on the training rows and never stops falling, so after `fit` the
-    selector stands on the front's knee. No classifier is fitted. R2 depends on the scale of `X`:
+    selector selects the front's knee. No classifier is fitted. R2 depends on the scale of `X`:
     scale it first. ``SparSelector(init="random", tol=None, repeat_sizes=True)`` is the method of
     Demir, Nguyen, Xue and Zhang (2021) at its full budget.
 
@@ -65,7 +65,7 @@ class SparSelector(BaseSelector):
         With fewer features than `population_size`, whether sub-problems may share a size, as in
         the paper. Otherwise there is one for each size.
     tolerance : float, optional
-        Stand on the smallest point within this share of the best loss, not on the knee.
+        Select the smallest point within this share of the best loss, not on the knee.
     max_time : float, optional
         After about this many seconds, stop and keep the front so far.
     checkpoint_dir : path, optional

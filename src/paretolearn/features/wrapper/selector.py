@@ -53,7 +53,7 @@ class WrapperSelector(KeepsSplits, BaseSelector):
     n_generations : int, default=800
         The rounds of children after the first population.
     tolerance : float or None, default=0.0
-        After `fit`, stand on the smallest point within this share of the least loss. With None,
+        After `fit`, select the smallest point within this share of the least loss. With None,
         on the smallest that a paired test cannot tell from the best.
     max_time : float, optional
         After about this many seconds, stop and keep the front so far.

@@ -34,7 +34,7 @@ class Validated:
 
 
 @dataclass(eq=False)
-class Points:
+class Finalists:
     """The finished points on one split into folds. At any moment they make a front."""
 
     folds: Folds
@@ -44,7 +44,7 @@ class Points:
     _models: dict[Validated, CodeModel] = field(default_factory=dict)
     _finished: list[Validated] = field(default_factory=list)
 
-    def emptied(self) -> "Points":
+    def emptied(self) -> "Finalists":
         """With no points, but with all the work that went into them."""
         return replace(self, _finished=[])
 

@@ -46,7 +46,9 @@ def has_own_classifier(selector: Any) -> bool:
     return estimator is not None and is_classifier(estimator)
 
 
-def judged(model: Any, split: Split, scoring: Any, size: Callable[[Any], float] | None) -> Scores:
+def scores_of(
+    model: Any, split: Split, scoring: Any, size: Callable[[Any], float] | None
+) -> Scores:
     """`scoring` and `size` are the user's own, if any."""
     if is_selector(model):
         scores = _of_selector(model, split, scoring)
