@@ -13,7 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from paretolearn import CodeClassifier, TableClassifier, load_model
 from paretolearn.codes.decoders.plain import LINKS
-from paretolearn.export.describing import describe
+from paretolearn.export.from_sklearn.describing import describe
+from paretolearn.export.from_sklearn.foreign import foreign_name
 from paretolearn.model.methods import LEARNERS
 from tests.samples import classes, search_and_data
 
@@ -94,7 +95,7 @@ def test_training_values_that_boosting_made_thresholds_go_the_models_way(assert_
 def test_a_scaler_before_a_code_needs_no_converter(assert_agrees):
     X, y = classes()
     model = make_pipeline(StandardScaler(), "passthrough", CodeClassifier()).fit(50 + 9 * X, y)
-    assert describe(model).foreign is None
+    assert foreign_name(describe(model)) is None
     assert_agrees(model, 50 + 9 * X, ["onnx"])
 
 

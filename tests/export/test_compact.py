@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from paretolearn import export_model
 from paretolearn.compact.packing import Packed, position_bytes
 from paretolearn.compact.stored import CompactModel, Layer, Network, Tree
-from paretolearn.export.c import print_c
-from paretolearn.export.describing import describe
-from paretolearn.export.onnx_steps import array_bytes, print_onnx
+from paretolearn.export.from_sklearn.describing import describe
+from paretolearn.export.targets.c.printer import print_c
+from paretolearn.export.targets.onnx.printer import array_bytes, print_onnx
 
 
 class Built(ClassifierMixin, BaseEstimator):

@@ -14,7 +14,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from paretolearn import CodeClassifier, MLkNN, SparSelector, TableClassifier, export_model
 from paretolearn.export import exporting
-from paretolearn.export.program import Classes
+from paretolearn.program.decisions import Classes
 from tests.export.conftest import GCC
 from tests.export.test_tables import tickets
 from tests.samples import classes, labels
@@ -135,7 +135,8 @@ def test_a_header_that_cannot_be_written_undoes_the_source(tmp_path, model, earl
 
 @pytest.mark.parametrize("name", ["m.onnx", "m.c"])
 def test_the_check_catches_a_wrong_translation(tmp_path, model, monkeypatch, name):
-    wrong = replace(exporting.describe(model), decision=Classes(1.2 * model._decoder.sharpness))
+    right, decision = exporting.describe(model), Classes(1.2 * model._decoder.sharpness)
+    wrong = replace(right, program=replace(right.program, decision=decision))
     monkeypatch.setattr(exporting, "describe", lambda _: wrong)
     with pytest.raises(ValueError, match=r"Nothing was written.*200 of 200 predictions"):
         export_model(model, tmp_path / name)
@@ -162,7 +163,7 @@ def test_a_compiler_that_fails_is_quoted(tmp_path, model, monkeypatch):
 
 def test_without_the_tools(tmp_path, model, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(exporting, "find_spec", lambda name: None)
+    monkeypatch.setattr("paretolearn.export.targets.onnx.target.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"pip install 'paretolearn\[onnx\]'"):
         export_model(model, tmp_path / "m.onnx")
     written = export_model(model, tmp_path / "m.c")

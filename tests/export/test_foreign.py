@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from sklearn.svm import SVC
 
 from paretolearn import CodeClassifier, ParetoSelector, SparSelector, TableClassifier
-from paretolearn.export.describing import describe
+from paretolearn.export.from_sklearn.describing import describe
 from paretolearn.model.methods import CLASSIFIERS
 from tests.export.test_codes import SMALL
 from tests.export.test_tables import new_rows, orchard

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from paretolearn import CompactClassifier, TableClassifier
-from paretolearn.export.c import print_c
-from paretolearn.export.describing import describe
-from paretolearn.export.onnx_steps import array_bytes, print_onnx
+from paretolearn.export.from_sklearn.describing import describe
+from paretolearn.export.targets.c.printer import print_c
+from paretolearn.export.targets.onnx.printer import array_bytes, print_onnx
 from tests.export.conftest import GCC
 from tests.export.test_tables import new_rows, orchard, tickets
 from tests.samples import labels

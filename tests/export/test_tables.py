@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from paretolearn import CodeClassifier, TableClassifier, export_model, load_dataset
-from paretolearn.export.describing import describe
-from paretolearn.export.running import Inputs
+from paretolearn.export.from_sklearn.describing import describe
+from paretolearn.export.targets.target import Inputs
 
 
 def orchard(n_rows=150, seed=0):

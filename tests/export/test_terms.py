@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
-from paretolearn.export.program import Labels, Program, Terms
-from paretolearn.export.running import Inputs
+from paretolearn.export.described import Described
+from paretolearn.export.targets.target import Inputs
+from paretolearn.program.decisions import Labels
+from paretolearn.program.program import Program
+from paretolearn.program.readers import Terms
 from paretolearn.program.tokens import LONGEST_TERM, MARKS, SPACES, normalised
 
 TEXTS = [
@@ -16,7 +19,7 @@ TEXTS = [
 
 def terms_found(run, target, terms, texts, **options):
     reader = Terms("text", tuple(terms), **options)
-    program = Program((reader,), (), Labels(), np.arange(len(terms)), np.float32)
+    program = Described(Program((reader,), (), Labels()), np.arange(len(terms)))
     inputs = Inputs(np.empty((len(texts), 0), np.float32), np.array(texts, object)[:, None])
     return run(target, program, inputs)
 
@@ -44,6 +47,6 @@ def test_any_script_any_length_and_the_edges_of_every_range(run, target):
 @pytest.mark.parametrize("target", ["onnx", "c"])
 def test_one_term_per_length_and_a_marker_for_gaps(run, target):
     texts = ["b", "B, b!", "a", "", "b " * 99, "tbd"]
-    found = terms_found(run, target, ["b"], texts, per_length=True, gaps=("tbd",))
+    found = terms_found(run, target, ["b"], texts, per_length=True, missing=("tbd",))
     values = np.log(found.probabilities / (1 - found.probabilities))[:, 0]
     np.testing.assert_allclose(values, [3**-0.5, 7**-0.5, 0, 0, 199**-0.5, 0], atol=1e-6)

@@ -1,1 +1,1 @@
-"""A picked model as ONNX or C: it becomes one `Program`, and each target prints that."""
+"""A picked model in another language: it becomes one `Program`, and a target prints that."""

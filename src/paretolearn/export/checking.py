@@ -12,8 +12,9 @@ from scipy import sparse
 from paretolearn.data.frames import table_like
 from paretolearn.data.kinds.spelling import as_text
 from paretolearn.data.table import Table, days_since_1970
-from paretolearn.export.program import Program
-from paretolearn.export.running import Inputs, Outputs
+from paretolearn.export.described import Described
+from paretolearn.export.targets.target import Inputs, Outputs, positions_among
+from paretolearn.program.program import Program
 
 TOLERANCE = 1e-4
 _TIE = 1e-6
@@ -61,19 +62,20 @@ class Agreement:
 
 
 def agreement(
-    model: Any, program: Program, rows: Any, run: Callable[[Inputs], Outputs]
+    model: Any, described: Described, rows: Any, run: Callable[[Inputs], Outputs]
 ) -> Agreement:
     """`rows` are as `model.predict` takes them. Of very many, the first ones are used."""
-    if not program.takes_array:
+    program = described.program
+    if not described.array_shape:
         rows = table_like(rows, model.schema_, model.required_columns_)
-    rows = _first(rows, max(_CELLS_AT_MOST // sum(reader.width for reader in program.readers), 1))
+    rows = _first(rows, max(_CELLS_AT_MOST // described.first_width, 1))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         expected = model.predict(rows)
         chances = model.predict_proba(rows) if hasattr(model, "predict_proba") else None
     predicted, probabilities = run(inputs_of(program, rows))
-    if expected.dtype.kind not in "iufb":
-        expected, predicted = expected.astype(str), predicted.astype(str)
+    if expected.ndim == 1:
+        expected = positions_among(described.names.tolist(), expected.tolist())
     is_same = (predicted == expected).reshape(len(expected), -1).all(axis=1)
     is_tied, differences = np.zeros_like(is_same), np.zeros(len(is_same))
     if chances is not None:
@@ -83,7 +85,7 @@ def agreement(
             )
         differences = np.nan_to_num(np.abs(probabilities - chances), nan=1).max(axis=1)
         if expected.ndim == 1:
-            chosen = program.names.astype(expected.dtype) == predicted[:, None]
+            chosen = np.arange(chances.shape[1]) == predicted[:, None]
             is_tied = ~is_same & ((chances * chosen).sum(axis=1) >= chances.max(axis=1) - _TIE)
     return Agreement(
         len(is_same),
@@ -97,10 +99,10 @@ def agreement(
 def inputs_of(program: Program, rows: Any) -> Inputs:
     """What an export takes for an array or a `Table`."""
     if not isinstance(rows, Table):
-        numbers = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=np.float32)
+        numbers = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=float)
         return Inputs(numbers, np.empty((len(numbers), 0), dtype=object))
     cells = dict(zip(rows.feature_names, map(rows.series, range(len(rows.columns))), strict=True))
-    numbers = np.empty((rows.X.shape[0], len(program.number_columns)), dtype=np.float32)
+    numbers = np.empty((rows.X.shape[0], len(program.number_columns)), dtype=float)
     strings = np.empty((len(numbers), len(program.string_columns)), dtype=object)
     for position, name in enumerate(program.number_columns):
         is_date = cells[name].dtype.kind == "M"

@@ -1,27 +1,26 @@
 """Write a picked model as ONNX or C, once the result is known to answer as the model does."""
 
-import shutil
 import textwrap
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from paretolearn.data.table import listed
-from paretolearn.export.c import SIGNATURE, Sources, print_c
 from paretolearn.export.checking import Agreement, agreement
-from paretolearn.export.describing import describe
+from paretolearn.export.described import Described
+from paretolearn.export.from_sklearn.describing import describe
+from paretolearn.export.from_sklearn.foreign import foreign_name
 from paretolearn.export.probes import made_up_rows
-from paretolearn.export.program import OneHot, Ordinal, Program, Terms
-from paretolearn.export.running import Inputs, Outputs, run_c, run_onnx
+from paretolearn.export.targets import catalogue
+from paretolearn.export.targets.target import SIGNATURE, Inputs, Outputs
+from paretolearn.program.program import Program
+from paretolearn.program.readers import OneHot, Ordinal, Terms
 from paretolearn.runtime.files import write_atomically
 
-_LARGEST_ONNX = 2**31 - 1
 _UNCHECKED = "To write it all the same, use `check=False`."
 
 
@@ -47,17 +46,6 @@ class Export:
     stack_bytes: int | None
     agreement: Agreement | None
     notes: list[str]
-
-
-@dataclass(frozen=True)
-class _Printed:
-    """`run` is None if this machine cannot run the files, for want of `runner`."""
-
-    files: dict[Path, bytes]
-    array_bytes: int
-    stack_bytes: int | None
-    runner: str
-    run: Callable[[Inputs], Outputs] | None
 
 
 def export_model(model: Any, path: str | PathLike[str], *, check: Any = True) -> Export:
@@ -108,71 +96,40 @@ def export_model(model: Any, path: str | PathLike[str], *, check: Any = True) ->
     ['iris.c', 'iris.h']
     """
     path = Path(path)
-    if path.suffix.lower() not in _PRINTERS:
-        raise ValueError(f"The file's name must end in .onnx or .c; got {path.name!r}.")
-    program = describe(model)
-    printed = _PRINTERS[path.suffix.lower()](program, path)
-    notes, found = _notes_on_inputs(program), None
+    catalogue.targets_for(path)
+    described = describe(model)
+    target, rendered = catalogue.render(described, path, {})
+    for other in [*rendered.files][1:]:
+        if other.is_file() and SIGNATURE.encode() not in other.read_bytes()[:80]:
+            raise ValueError(
+                f"{other} is no export, and would be overwritten. Choose another name."
+            )
+    notes, found = [*rendered.notes, *_notes_on_inputs(described.program)], None
     if check is not False and check is not None:
-        rows = made_up_rows(program, model) if check is True else check
-        found = _checked(model, program, rows, printed, notes)
-    _write_all(printed.files)
-    return Export(tuple(printed.files), printed.array_bytes, printed.stack_bytes, found, notes)
+        if runner := target.missing_runner():
+            notes.append(f"The export was not checked, since that needs {runner}.")
+        else:
+            rows = made_up_rows(described, model) if check is True else check
+            found = _checked(model, described, rows, partial(target.run, described, rendered))
+    _write_all(rendered.files)
+    return Export(tuple(rendered.files), rendered.array_bytes, rendered.stack_bytes, found, notes)
 
 
 def formats_for(model: Any) -> list[str]:
     """The suffixes that `model` exports to, taking on trust that skl2onnx converts what it must."""
     try:
-        return [".onnx"] if describe(model).foreign else [".onnx", ".c"]
+        return catalogue.suffixes_for(describe(model))
     except ValueError:
         return []
 
 
-def _as_onnx(program: Program, path: Path) -> _Printed:
-    for package in ("onnx", "skl2onnx")[: 2 if program.foreign else 1]:
-        if find_spec(package) is None:
-            raise ImportError(
-                f"Writing this model as ONNX needs {package}. Install it with: "
-                "pip install 'paretolearn[onnx]'"
-            )
-    from paretolearn.export.onnx_steps import array_bytes, print_onnx
-
-    model = print_onnx(program)
-    if (n_bytes := array_bytes(model, program)) > _LARGEST_ONNX:
-        raise ValueError(f"An ONNX file holds 2 GB, and this model has {n_bytes:,} bytes. Use C.")
-    content = model.SerializeToString()
-    run = partial(run_onnx, content, program) if find_spec("onnxruntime") else None
-    return _Printed({path: content}, n_bytes, None, "onnxruntime", run)
-
-
-def _as_c(program: Program, path: Path) -> _Printed:
-    sources, header = print_c(program, path.stem), path.with_suffix(".h")
-    if header.is_file() and not header.read_bytes().startswith(SIGNATURE.encode()):
-        raise ValueError(f"{header} is no export, and would be overwritten. Choose another name.")
-    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
-    run = partial(_compile_and_run, sources, program, compiler) if compiler else None
-    files = {path: sources.source.encode(), header: sources.header.encode()}
-    return _Printed(files, sources.array_bytes, sources.stack_bytes, "a C compiler", run)
-
-
-_PRINTERS = {".onnx": _as_onnx, ".c": _as_c}
-
-
-def _compile_and_run(sources: Sources, program: Program, compiler: str, inputs: Inputs) -> Outputs:
-    with TemporaryDirectory() as folder:
-        return run_c(sources, program, inputs, [compiler, "-std=c99"], Path(folder))
-
-
 def _checked(
-    model: Any, program: Program, rows: Any, printed: _Printed, notes: list[str]
-) -> Agreement | None:
-    if printed.run is None:
-        notes.append(f"The export was not checked, since that needs {printed.runner}.")
-        return None
-    found = agreement(model, program, rows, partial(_reporting_failure, printed.run))
+    model: Any, described: Described, rows: Any, run: Callable[[Inputs], Outputs]
+) -> Agreement:
+    found = agreement(model, described, rows, partial(_reporting_failure, run))
     cause = "An export rounds its inputs to float32, which keeps 7 digits."
-    if program.foreign:
-        cause += f" Or skl2onnx's {program.foreign} is at fault: try another learner."
+    if foreign := foreign_name(described):
+        cause += f" Or skl2onnx's {foreign} is at fault: try another learner."
     verdict = f"{found.n_differing:,} of {found.n_rows:,} rows differ: {found}. {cause}"
     if found.is_poor:
         raise ValueError(f"Nothing was written, since {verdict} {_UNCHECKED}")

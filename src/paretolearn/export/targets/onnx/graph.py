@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from paretolearn.export.program import narrowed
+from paretolearn.program.quantised import narrowed
 
 OPSET = 20  # the first with regular expressions
 IR_VERSION = 9

@@ -12,11 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy import sparse
 
 from paretolearn import __version__
-from paretolearn.compact.packing import Packed
-from paretolearn.export import program as p
+from paretolearn.export.described import Described
+from paretolearn.export.targets.target import SIGNATURE
 from paretolearn.program import tokens
-
-SIGNATURE = "/* Exported by paretolearn"
+from paretolearn.program.quantised import Quantised, narrowed
+from paretolearn.program.readers import Numbers, Terms
+from paretolearn.program.steps import (
+    Affine,
+)
 
 _LANES = 4
 _WORD_BITS = 32
@@ -44,20 +47,14 @@ class _Function(NamedTuple):
     body: str
 
 
-def print_c(program: p.Program, stem: str) -> Sources:
+def print_c(model: Described, stem: str) -> Sources:
     """The files `stem`.h and `stem`.c."""
-    if program.foreign:
-        raise ValueError(
-            f"C is not written for this model's {program.foreign}. Export it to a .onnx file. C "
-            "takes compact models (`cost='bytes'`), and code classifiers (`cost='learners'`) of "
-            "SVMs, linear models, trees, forests or boosting."
-        )
     if re.search(r"""["'\\\x00-\x1f]|\?\?""", stem):
         raise ValueError(f"C cannot include a header called {stem + '.h'!r}. Use a plainer name.")
-    name = re.sub(r"^(?![A-Za-z])", "model_", _identifier(stem))
-    printer = _Printer(program)
+    name, program = prefix_of(stem), model.program
+    printer = _Printer(model)
     functions = printer.functions()
-    reads_text = any(isinstance(reader, p.Terms) for reader in program.readers)
+    reads_text = any(isinstance(reader, Terms) for reader in program.readers)
     n_reals = sum(printer.buffers.values()) + printer.width
     stack_bytes = n_reals * np.dtype(program.dtype).itemsize + _FRAME_BYTES
     stack_bytes += _TEXT_FRAME_BYTES * reads_text
@@ -69,10 +66,15 @@ def print_c(program: p.Program, stem: str) -> Sources:
     return Sources(stem, name, header, source, printer.array_bytes, stack_bytes)
 
 
+def prefix_of(stem: str) -> str:
+    """What each public name starts with."""
+    return re.sub(r"^(?![A-Za-z])", "model_", _identifier(stem))
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
-        loader=PackageLoader("paretolearn.export"),
+        loader=PackageLoader("paretolearn.export.targets"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -80,28 +82,35 @@ def templates() -> Environment:
     )
     environment.globals.update(
         tokens=tokens,
-        signature=f"{SIGNATURE} {__version__}",
+        signature=f"/* {SIGNATURE} {__version__}",
         lanes=_LANES,
         in_lanes=_in_lanes,
-        packed=p.packed,
+        packed=Quantised.of_levels,
         identifiers=_identifiers,
     )
     environment.filters.update(literal=_literal, kind=lambda part: type(part).__name__)
-    environment.tests.update(sparse=sparse.issparse)
+    environment.tests.update(
+        sparse=sparse.issparse, array=lambda value: isinstance(value, np.ndarray)
+    )
     return environment
 
 
 class _Printer:
     """Collects the arrays, buffers and shared routines that the steps' templates ask for."""
 
-    def __init__(self, program: p.Program) -> None:
-        self.program = program
+    def __init__(self, model: Described) -> None:
+        self.model, self.program = model, (program := model.program)
         self.arrays: dict[tuple[str, str], str] = {}
         self.array_bytes = 0
         self.routines: set[str] = set()
         self.buffers: dict[str, int] = {}
-        self.vector, self.width = "row", sum(reader.width for reader in program.readers)
-        self.context = {"c": self, "program": program, "f": "f" * (program.dtype is np.float32)}
+        self.vector, self.width = "row", model.first_width
+        self.context = {
+            "c": self,
+            "model": model,
+            "program": program,
+            "f": "f" * (program.dtype == "float32"),
+        }
         self._macros = templates().get_template("steps.c.jinja").make_module(self.context)
 
     def functions(self) -> list[_Function]:
@@ -112,7 +121,7 @@ class _Printer:
         n_numbers = n_strings = start = 0
         for reader in () if self.program.takes_array else self.program.readers:
             self.vector = self._buffer("a", self.width)
-            if isinstance(reader, p.Numbers):
+            if isinstance(reader, Numbers):
                 parameter, argument = "const float *numbers", f"numbers + {n_numbers}"
                 n_numbers += reader.width
             else:
@@ -122,11 +131,11 @@ class _Printer:
             start += reader.width
 
     def _steps(self) -> Iterator[_Function]:
-        for step in self.program.steps:
+        for step in self.model.steps:
             source, n_inputs = self.vector, self.width
             self.width = getattr(step, "width", n_inputs)
             if hasattr(step, "width") or source == "row":
-                spare = _LANES - 1 if isinstance(step, p.Affine) else 0
+                spare = _LANES - 1 if isinstance(step, Affine) else 0
                 self.vector = self._buffer("b" if source == "a" else "a", self.width + spare)
             parameters = f"const {'float' if source == 'row' else 'real'} *x, real *y"
             yield self._function(step, parameters, f"{source}, {self.vector}", n_inputs)
@@ -154,7 +163,7 @@ class _Printer:
         return self.array(hint, np.asarray(values, dtype=np.float32))
 
     def indices(self, hint: str, values: Any) -> str:
-        return self.array(hint, p.narrowed(values))
+        return self.array(hint, narrowed(values))
 
     def characters(self, text: str) -> str:
         return self.indices("characters", [*map(ord, text)])
@@ -174,17 +183,17 @@ class _Printer:
         n_bytes = sum(len(word.encode()) + 1 for word in words)
         return self._define("char", hint, "\n" + textwrap.indent(literals, "    "), n_bytes)
 
-    def entry(self, hint: str, values: Packed | np.ndarray, index: str) -> str:
+    def entry(self, hint: str, values: Quantised | np.ndarray, index: str) -> str:
         """An expression for one of `values`, in row-major order."""
-        if not isinstance(values, Packed):
+        if not isinstance(values, Quantised):
             return f"{self.reals(hint, values)}[{index}]"
-        middle, step = self.number((2**values.bits - 1) / 2), self.number(values.step)
+        middle, step = self.number((2**values.bits - 1) / 2), self.number(values.scale)
         return f"((real){self.code(hint, values, index)} - {middle}) * {step}"
 
-    def code(self, hint: str, values: Packed, index: str) -> str:
+    def code(self, hint: str, values: Quantised, index: str) -> str:
         return f"code({self.codes(hint, values)}, {values.bits}, {index})"
 
-    def codes(self, hint: str, values: Packed) -> str:
+    def codes(self, hint: str, values: Quantised) -> str:
         """The name of an array for the routine `code`."""
         self.call("code")
         return self.array(hint, np.pad(values.data, (0, 2)))
@@ -196,13 +205,13 @@ class _Printer:
         return self.arrays[kind, initialiser]
 
 
-def _in_lanes(weights: Packed) -> tuple[int, np.ndarray, Packed]:
+def _in_lanes(weights: Quantised) -> tuple[int, np.ndarray, Quantised]:
     """How many of the first rows are laid out for SIMD, their words, and the other rows.
 
     Each column is packed into words of its own, and neighbouring columns' words are neighbours. So
     a row's weights all take the same shift. The last few rows stay out if padding would cost much.
     """
-    codes, bits = weights.codes, weights.bits
+    codes, bits = weights.levels, weights.bits
     n_rows, n_columns = codes.shape
     used = np.arange(n_rows + 1) * bits
     padding = -used % _WORD_BITS
@@ -213,7 +222,7 @@ def _in_lanes(weights: Packed) -> tuple[int, np.ndarray, Packed]:
     )
     words = np.packbits(digits, axis=1, bitorder="little").view("<u4").T
     spare = np.zeros(_LANES - 1, dtype=np.uint32)
-    return head, np.append(words, spare), p.packed(codes[head:], bits, weights.step)
+    return head, np.append(words, spare), Quantised.of_levels(codes[head:], bits, weights.scale)
 
 
 def _numbers(values: np.ndarray) -> list[str]:

@@ -17,10 +17,10 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from paretolearn.codes.learners.margins import ODDS_SMOOTHING
-from paretolearn.export import trees
-from paretolearn.export.graph import VERSIONS, Graph
-from paretolearn.export.onnx_trees import summed_leaves
-from paretolearn.export.program import Foreign, name_of
+from paretolearn.export.from_sklearn import trees
+from paretolearn.export.from_sklearn.foreign import Foreign, name_of
+from paretolearn.export.targets.onnx.graph import VERSIONS, Graph
+from paretolearn.export.targets.onnx.trees import summed_leaves
 
 
 def step(g: Graph, foreign: Foreign, x: str, width: int) -> str:
@@ -79,7 +79,7 @@ def _class(g: Graph, classifier: Any, x: str, width: int) -> tuple[str, str | No
 
 
 def _shares_of_votes(g: Graph, classifier: Any, x: str) -> str:
-    votes = summed_leaves(g, trees.summed([classifier], gaps=True), x)
+    votes = summed_leaves(g, trees.summed([classifier], missing=True), x)
     return g.Div(votes, g.real(trees.n_trees(classifier)))
 
 
@@ -121,9 +121,7 @@ def _spliced(g: Graph, estimator: Any, x: str, width: int, options: dict[str, An
         reason = textwrap.shorten(str(error), 120)
         raise ValueError(
             f"{name_of(estimator)} cannot be exported, since skl2onnx does not convert it "
-            f"({type(error).__name__}: {reason}). SVMs, linear models, trees, forests and boosting "
-            "can be, and so can a compact model (`cost='bytes'`). Leave the reading of named "
-            "columns to a TableClassifier."
+            f"({type(error).__name__}: {reason})."
         ) from error
     graph = compose.add_prefix_graph(model.graph, g.new_name() + "/")
     g.nodes.append(helper.make_node("Identity", [g.cast(x, np.float32)], [graph.input[0].name]))

@@ -1,13 +1,13 @@
-"""Find a vocabulary's terms in texts, as `data.tokens` does, with ONNX's operators."""
+"""Find a vocabulary's terms in texts, as `program.tokens` does, with ONNX's operators."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from paretolearn.export.graph import Graph
-from paretolearn.export.onnx_packing import codes_of
-from paretolearn.export.program import packed
+from paretolearn.export.targets.onnx.graph import Graph
+from paretolearn.export.targets.onnx.quantised import levels_of
+from paretolearn.program.quantised import Quantised
 from paretolearn.program.tokens import MARKS, SPACES, Ranges, Vocabulary
 
 _SPACE, _UNKNOWN, _NOTHING = 1, 0, -1
@@ -17,7 +17,7 @@ def terms_in(g: Graph, column: str, terms: Sequence[str], *, per_length: bool) -
     """The (rows x terms) matrix. Texts are read in turn, so a long one does not pad the others."""
     vocabulary, n_terms, longest = Vocabulary.of(terms), len(terms), max(map(len, terms))
     alphabet = _characters(g, g.strings([vocabulary.characters]))
-    letters = codes_of(g, packed(vocabulary.letters))
+    letters = levels_of(g, Quantised.of_levels(vocabulary.letters))
     spellings, prefixes = _tables(g, vocabulary, longest)
     places = g.Range(0, longest, 1)
     # Each outweighs all later ones, so the sign of a sum is that of the first difference.
@@ -90,7 +90,7 @@ def _tables(g: Graph, vocabulary: Vocabulary, longest: int) -> tuple[str, str]:
     so on letters are, or has the number of terms if they are none.
     """
     kept, added, endings = (
-        codes_of(g, packed(part))
+        levels_of(g, Quantised.of_levels(part))
         for part in (vocabulary.kept, vocabulary.added, vocabulary.endings)
     )
     lengths = g.Add(kept, added)

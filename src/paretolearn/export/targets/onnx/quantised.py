@@ -1,23 +1,22 @@
-"""Packed arrays in ONNX, which has no tensors of 3 or 5 bits."""
+"""Quantised tensors in ONNX, which has no tensors of 3 or 5 bits."""
 
 import numpy as np
 
-from paretolearn.compact.packing import Packed
-from paretolearn.export.graph import Graph
-from paretolearn.export.program import narrowed
+from paretolearn.export.targets.onnx.graph import Graph
+from paretolearn.program.quantised import Quantised, narrowed
 
 
-def codes_of(g: Graph, array: Packed) -> str:
+def levels_of(g: Graph, array: Quantised) -> str:
     """Its codes, as int64."""
     layout = g.stored(narrowed([*array.shape, array.bits]))
     return g.call(_unpacked, g.stored(array.data), layout)
 
 
-def values_of(g: Graph, array: Packed | np.ndarray) -> str:
-    if not isinstance(array, Packed):
+def values_of(g: Graph, array: Quantised | np.ndarray) -> str:
+    if not isinstance(array, Quantised):
         return g.real(array)
-    centred = g.Sub(g.cast(codes_of(g, array), g.dtype), g.real((2**array.bits - 1) / 2))
-    return g.Mul(centred, g.real(array.step))
+    centred = g.Sub(g.cast(levels_of(g, array), g.dtype), g.real((2**array.bits - 1) / 2))
+    return g.Mul(centred, g.real(array.scale))
 
 
 def _unpacked(g: Graph, data: str, layout: str) -> str:

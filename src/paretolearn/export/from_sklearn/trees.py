@@ -15,7 +15,12 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from paretolearn.codes.learners.margins import ODDS_SMOOTHING
-from paretolearn.export.program import Apply, Rescale, Step, Trees
+from paretolearn.program.rules import Trees
+from paretolearn.program.steps import (
+    Apply,
+    Rescale,
+    Step,
+)
 
 _SINGLE = (DecisionTreeClassifier, ExtraTreeClassifier)
 VOTERS = (*_SINGLE, RandomForestClassifier, ExtraTreesClassifier)
@@ -28,7 +33,7 @@ class _Nodes(NamedTuple):
     inputs: np.ndarray
     thresholds: np.ndarray
     children: np.ndarray
-    gaps_go_low: np.ndarray
+    missing_go_low: np.ndarray
     values: np.ndarray
 
 
@@ -58,21 +63,21 @@ def unscaled(classifier: Any, scaling: Rescale) -> Any | None:
     return copy
 
 
-def margin_steps(learners: Sequence[Any], *, gaps: bool) -> list[Step]:
+def margin_steps(learners: Sequence[Any], *, missing: bool) -> list[Step]:
     """From the inputs to a margin for each of some binary learners, which are `unscaled` clones."""
     if type(learners[0]) is HistGradientBoostingClassifier:
-        return [summed(learners, gaps=gaps)]
+        return [summed(learners, missing=missing)]
     # In votes, not shares, so that an even vote is a margin of exactly 0.
     votes = n_trees(learners[0])
-    both = summed(learners, gaps=gaps)
+    both = summed(learners, missing=missing)
     positive = replace(both, leaves=np.asarray(both.leaves)[:, 1:])
     return [positive, Apply("log_odds", (ODDS_SMOOTHING * votes, votes))]
 
 
-def summed(learners: Sequence[Any], *, gaps: bool) -> Trees:
+def summed(learners: Sequence[Any], *, missing: bool) -> Trees:
     """For each learner, boosting's margin, or its trees' summed chances of each class or label."""
     trees = [(owner, tree) for owner, learner in enumerate(learners) for tree in _nodes(learner)]
-    is_leaf, inputs, thresholds, children, gaps_go_low, values = (
+    is_leaf, inputs, thresholds, children, missing_go_low, values = (
         np.concatenate(parts) for parts in zip(*(tree for _, tree in trees), strict=True)
     )
     sizes = [len(tree.is_leaf) for _, tree in trees]
@@ -86,7 +91,7 @@ def summed(learners: Sequence[Any], *, gaps: bool) -> Trees:
         thresholds=thresholds[is_split].astype(np.float32),
         children=numbers[(children + np.repeat(starts, sizes)[:, None])[is_split]],
         leaves=values[is_leaf],
-        gaps_go_high=gaps_go_low[is_split] == 0 if gaps else None,
+        missing_go_high=missing_go_low[is_split] == 0 if missing else None,
     )
 
 

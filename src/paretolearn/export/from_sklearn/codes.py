@@ -12,12 +12,20 @@ from paretolearn.codes.base import BaseCodeClassifier
 from paretolearn.codes.decoders.plain import LINKS
 from paretolearn.codes.learners.kernels import KernelLearner
 from paretolearn.codes.learners.margins import LINEAR_TYPES, ThresholdLearner, margin
-from paretolearn.export import trees
-from paretolearn.export.program import Affine, Apply, Foreign, Gaussian, Losses, Rescale, Step
+from paretolearn.export.from_sklearn import trees
+from paretolearn.export.from_sklearn.foreign import Foreign
+from paretolearn.program.steps import (
+    Affine,
+    Apply,
+    Gaussian,
+    Losses,
+    Rescale,
+    Step,
+)
 
 
-def code_steps(model: BaseCodeClassifier, scaling: Rescale, *, gaps: bool) -> list[Step]:
-    """From rows that still need `scaling`, and may have `gaps`, to a score for each class."""
+def code_steps(model: BaseCodeClassifier, scaling: Rescale, *, missing: bool) -> list[Step]:
+    """From rows that still need `scaling`, and may have NaN if `missing`, to class scores."""
     decoder, learners = model._decoder, model.estimators_
     is_constant = np.array([isinstance(learner, DummyClassifier) for learner in learners])
     asked = {id(learners[column]): learners[column] for column in np.flatnonzero(~is_constant)}
@@ -36,14 +44,14 @@ def code_steps(model: BaseCodeClassifier, scaling: Rescale, *, gaps: bool) -> li
         "loss": [Losses(2 * len(asked))],
     }
     return [
-        *_margin_steps([*asked.values()], scaling, gaps),
+        *_margin_steps([*asked.values()], scaling, missing),
         Rescale(np.zeros(len(asked)), np.full(len(asked), decoder.unit)),
         *link[decoder.link],
         _affine(np.concatenate(uses @ by_column), bias),
     ]
 
 
-def _margin_steps(learners: Sequence[Any], scaling: Rescale, gaps: bool) -> list[Step]:
+def _margin_steps(learners: Sequence[Any], scaling: Rescale, missing: bool) -> list[Step]:
     if all(isinstance(learner, KernelLearner) for learner in learners):
         return [scaling, *_kernel_steps(learners)]
     if all(type(learner) in LINEAR_TYPES for learner in learners):
@@ -51,7 +59,9 @@ def _margin_steps(learners: Sequence[Any], scaling: Rescale, gaps: bool) -> list
         intercepts = np.hstack([learner.intercept_ for learner in learners])
         return [_affine(weights, intercepts - scaling.offset @ weights)]
     if all(map(trees.is_made_of_trees, learners)):
-        return trees.margin_steps([trees.unscaled(each, scaling) for each in learners], gaps=gaps)
+        return trees.margin_steps(
+            [trees.unscaled(each, scaling) for each in learners], missing=missing
+        )
     if isinstance(learners[0], ThresholdLearner):
         raise ValueError(
             f"A code of {type(learners[0].learner).__name__} cannot be exported, since it decides "

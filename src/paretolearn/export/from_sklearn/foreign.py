@@ -1,0 +1,43 @@
+"""The part of a program that stands for estimators with no steps of ours."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from paretolearn.export.described import Described
+from paretolearn.program.decisions import Decision
+from paretolearn.program.steps import Step
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign(Step, Decision):
+    """What only scikit-learn can describe, and so only skl2onnx can print.
+
+    Attributes
+    ----------
+    estimators : tuple
+        Fitted, and each given all of ``x``.
+    gives : {"transform", "margins", "decision"}
+        One transformer's result, a margin from each binary learner, or one classifier's answer.
+    width : int
+    thresholds : ndarray of shape (n_labels,), or None
+        The chance from which each label is predicted, if the classifier does not decide that.
+    """
+
+    estimators: tuple[Any, ...]
+    gives: Literal["transform", "margins", "decision"]
+    width: int
+    thresholds: np.ndarray | None = None
+
+
+def foreign_name(model: Described) -> str | None:
+    """The name of the first estimator that only skl2onnx can print."""
+    parts = (part for part in model.parts if isinstance(part, Foreign))
+    return next((name_of(part.estimators[0]) for part in parts), None)
+
+
+def name_of(estimator: Any) -> str:
+    """Its class, and for a pipeline those of its steps."""
+    inside = ", ".join(name_of(step) for _, step in getattr(estimator, "steps", ()))
+    return type(estimator).__name__ + (inside and f"({inside})")

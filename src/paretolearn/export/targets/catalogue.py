@@ -1,0 +1,96 @@
+"""The table of targets, and what follows from it: which takes a model, and why another does not."""
+
+from pathlib import Path
+from typing import Any
+
+from paretolearn.export.described import Described
+from paretolearn.export.from_sklearn.foreign import Foreign, name_of
+from paretolearn.export.targets.c.target import C
+from paretolearn.export.targets.onnx.target import Onnx
+from paretolearn.export.targets.target import Rendered, Target
+from paretolearn.program.readers import Terms
+from paretolearn.program.steps import Gaussian, Losses
+
+TARGETS: tuple[type[Target], ...] = (
+    Onnx,
+    C,
+)
+
+_IN_USERS_WORDS: dict[type, str] = {
+    Terms: "reading of text",
+    Gaussian: "RBF kernel",
+    Losses: "decoding by losses",
+}
+
+
+def targets_for(path: Path) -> list[type[Target]]:
+    """Those that write such a file, of which there is at least one."""
+    if found := [target for target in TARGETS if target.suffix == path.suffix.lower()]:
+        return found
+    raise ValueError(
+        f"The file's name must end in {_either([t.suffix for t in TARGETS])}; got {path.name!r}."
+    )
+
+
+def suffixes_for(model: Described) -> list[str]:
+    """Of the targets that declare all the parts of `model`."""
+    return [target.suffix for target in TARGETS if not _refusal(target, model)]
+
+
+def render(model: Described, path: Path, options: dict[str, Any]) -> tuple[Target, Rendered]:
+    """A refusal ends in the suffixes that this very model was then rendered for."""
+    is_for_device = model.program.device is not None
+    kind = max(targets_for(path), key=lambda target: target.for_devices == is_for_device)
+    for option in options.keys() - kind.options:
+        suffixes = [target.suffix for target in TARGETS if option in target.options]
+        raise ValueError(f"`{option}=` is only for a file that ends in {_either(suffixes)}.")
+    target = kind(**options)
+    try:
+        if reason := _refusal(kind, model):
+            raise ValueError(reason)
+        return target, target.render(model, path)
+    except ValueError as error:
+        raise ValueError(f"{error} {_advice(model, kind)}".strip()) from error
+
+
+def _refusal(target: type[Target], model: Described) -> str | None:
+    if model.program.device and not target.for_devices:
+        return f"{target.name} is not written for a model that was fitted for a device."
+    if target.for_devices and not model.program.device:
+        return f"{target.name} is written only for a model that was fitted with `device=`."
+    for part in model.parts:
+        if type(part) not in target.parts:
+            name = _IN_USERS_WORDS.get(type(part), f"step {type(part).__name__}")
+            name = name_of(part.estimators[0]) if isinstance(part, Foreign) else name
+            return f"{target.name} is not written for this model's {name}."
+    return None
+
+
+def _advice(model: Described, refusing: type[Target]) -> str:
+    others = [target for target in TARGETS if target is not refusing]
+    if suffixes := [target.suffix for target in others if _takes(target, model)]:
+        return f"This model can be exported to a {_either(suffixes)} file."
+    if not any(isinstance(part, Foreign) for part in model.parts):
+        return ""
+    return (
+        "No other format takes it. Fit a compact model (`cost='bytes'`), or a code "
+        "(`cost='learners'`) of scikit-learn's own SVMs, linear models, trees, forests or "
+        "histogram boosting. Leave the reading of named columns to a TableClassifier."
+    )
+
+
+def _takes(target: type[Target], model: Described) -> bool:
+    if _refusal(target, model):
+        return False
+    try:
+        target().render(model, Path(f"model{target.suffix}"))
+    except ImportError:  # it will say what to install
+        return True
+    except ValueError:
+        return False
+    return True
+
+
+def _either(words: list[str]) -> str:
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} or {last}" if others else last

@@ -1,0 +1,1 @@
+"""ONNX. Only `target` may be imported without the extra `onnx`."""

@@ -1,0 +1,65 @@
+"""The target: one file, which onnxruntime runs."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from paretolearn.export.described import Described
+from paretolearn.export.from_sklearn.foreign import Foreign, foreign_name
+from paretolearn.export.targets.target import (
+    CODE_PARTS,
+    COMPACT_PARTS,
+    Inputs,
+    Outputs,
+    Rendered,
+    Target,
+    positions_among,
+)
+from paretolearn.program.readers import Terms
+from paretolearn.program.steps import Normalise
+
+_LARGEST = 2**31 - 1
+
+
+class Onnx(Target):
+    name, suffix = "ONNX", ".onnx"
+    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise, Foreign)
+
+    def render(self, model: Described, path: Path) -> Rendered:
+        for package in ("onnx", "skl2onnx")[: 2 if foreign_name(model) else 1]:
+            if find_spec(package) is None:
+                raise ImportError(
+                    f"Writing this model as ONNX needs {package}. Install it with: "
+                    "pip install 'paretolearn[onnx]'"
+                )
+        from paretolearn.export.targets.onnx.printer import array_bytes, print_onnx
+
+        proto = print_onnx(model)
+        if (n_bytes := array_bytes(proto, model)) > _LARGEST:
+            raise ValueError(f"An ONNX file holds 2 GB, and this model has {n_bytes:,} bytes.")
+        return Rendered({path: proto.SerializeToString()}, n_bytes)
+
+    def missing_runner(self) -> str | None:
+        return None if find_spec("onnxruntime") else "onnxruntime"
+
+    def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
+        import onnxruntime
+
+        from paretolearn.export.targets.onnx.printer import ARRAY_INPUT, classes_of
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # an error is raised anyway
+        (content,) = rendered.files.values()
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        with np.errstate(over="ignore"):
+            program, numbers = model.program, inputs.numbers.astype(np.float32)
+        columns = {
+            **dict(zip(program.number_columns, numbers.T[..., None], strict=False)),
+            **dict(zip(program.string_columns, inputs.strings.T[..., None], strict=True)),
+        }
+        predicted, *rest = session.run(None, columns or {ARRAY_INPUT: numbers})
+        if predicted.ndim == 1:
+            predicted = positions_among(classes_of(model).tolist(), predicted.tolist())
+        return Outputs(predicted, rest[0] if rest else None)

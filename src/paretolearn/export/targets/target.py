@@ -1,0 +1,112 @@
+"""What a language must offer to be a target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from paretolearn.export.described import Described
+from paretolearn.program.decisions import UNSURE, Classes, Labels, TwoClasses
+from paretolearn.program.part import Part
+from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row
+from paretolearn.program.rules import Rules, Tests, Trees
+from paretolearn.program.steps import (
+    Affine,
+    Apply,
+    Centre,
+    Clip,
+    Gaussian,
+    Log,
+    Losses,
+    Rescale,
+    Scale,
+    Select,
+)
+
+SIGNATURE = "Exported by paretolearn"
+
+# All that compact models are made of, but for text; and what codes add to that.
+COMPACT_PARTS = (
+    *(Row, Numbers, Calendar, OneHot, Ordinal),
+    *(Select, Rescale, Clip, Log, Centre, Scale, Affine, Apply, Tests, Rules, Trees),
+    *(Classes, TwoClasses, Labels),
+)
+CODE_PARTS = (Gaussian, Losses)
+
+
+class Inputs(NamedTuple):
+    """Rows as a caller has them. A target rounds them as its own interface does.
+
+    Attributes
+    ----------
+    numbers : ndarray of float64
+        The array itself, or a table's `number_columns`, with dates as days since 1970.
+    strings : ndarray of object, of shape (n_rows, n_string_columns)
+        With "" where a value is missing.
+    """
+
+    numbers: np.ndarray
+    strings: np.ndarray
+
+
+class Outputs(NamedTuple):
+    """As `Program.predict` gives them, with -1 where it is unsure; and any probabilities."""
+
+    predicted: np.ndarray
+    probabilities: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """The files of an export, of which the first has the path that was asked for.
+
+    `array_bytes` leaves out the names of the classes. `notes` say what a caller must know.
+    """
+
+    files: dict[Path, bytes]
+    array_bytes: int
+    stack_bytes: int | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Target(ABC):
+    """A language. An instance is made with those of its `options` that the user gave.
+
+    Attributes
+    ----------
+    name : str
+    suffix : str
+    parts : collection of type
+        The readers, steps and decisions that it prints. Any other is refused by name.
+    for_devices : bool
+        Whether it prints the integer programs of devices, in place of the others.
+    options : tuple of str
+        The arguments of `export_model` that it takes.
+    """
+
+    name: str
+    suffix: str
+    parts: Collection[type[Part]]
+    for_devices = False
+    options: tuple[str, ...] = ()
+
+    @abstractmethod
+    def render(self, model: Described, path: Path) -> Rendered:
+        """Raises ValueError, with the cause and no advice, for what the language cannot hold."""
+
+    @abstractmethod
+    def missing_runner(self) -> str | None:
+        """What `run` needs and this machine lacks, such as "a C compiler"."""
+
+    @abstractmethod
+    def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
+        """Run the very files, as a caller would."""
+
+
+def positions_among(names: Any, answers: Any) -> np.ndarray:
+    """For a target that answers with the classes themselves. Any other answer is unsure."""
+    position_of = {name: position for position, name in enumerate(names)}
+    return np.array([position_of.get(answer, UNSURE) for answer in answers], dtype=int)
