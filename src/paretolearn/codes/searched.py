@@ -1,6 +1,5 @@
 """What the searching code classifiers share: a model for each point of the front."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -63,18 +62,14 @@ class SearchedCodeClassifier(BaseCodeClassifier, SearchEstimator):
 
         `decoder_of` takes a code and its learners.
         """
-        models: dict[int, CodeModel] = {}
 
-        def equip(point: int) -> None:
+        def equip(point: int) -> CodeModel:
             learners = FinalLearners(workers, fitted).of(front.solutions[point])
-            models[point] = CodeModel(learners, decoder_of(front.solutions[point], learners))
+            return CodeModel(learners, decoder_of(front.solutions[point], learners))
 
-        with driver.clock.until(math.inf):
-            equip(0)  # the smallest point is the least that makes a model
-        best_first = 1 + np.argsort(front.objectives[1:, 0], kind="stable")
-        with driver.stoppable():
-            for point in driver.progress.track(best_first, "Fitting the front", len(best_first)):
-                equip(int(point))
+        # The smallest point is the quickest to fit, and the others follow with the best first.
+        order = [0, *1 + np.argsort(front.objectives[1:, 0], kind="stable")]
+        models = dict(zip(order, driver.in_turn(equip, order, "Fitting the front"), strict=False))
         kept = sorted(models)
         if len(kept) < len(front):
             driver.notes.append(f"There was time to fit {len(kept)} of the {len(front)} points.")

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from paretolearn.features.masks import masks_of
 from paretolearn.multilabel.targets import as_labels
-from paretolearn.pareto.front import Front, front_order, take
+from paretolearn.pareto.costs import FEATURES
+from paretolearn.pareto.front import Front, front_among
 from paretolearn.search.driver import Driver
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.search.loop import State
@@ -36,15 +37,11 @@ class BaseSelector(SelectorMixin, SearchEstimator):
         labels, classes = as_labels(y)
         return X, labels.astype(np.int8) if classes is None else y, labels
 
-    def _front(
-        self, subsets: Sequence[np.ndarray], losses: np.ndarray, name: str, *, validated: bool
-    ) -> Front:
+    def _front(self, subsets: Sequence[np.ndarray], losses: Any, name: str, title: str) -> Front:
         """The front among `subsets`, each an array of positions in X."""
         masks = masks_of(subsets, self.n_features_in_)
         sizes = masks.sum(axis=1)
-        objectives = np.column_stack([losses, sizes])
-        everything = Front(objectives, (name, "n_features"), masks, sizes, validated)
-        return take(everything, front_order(objectives, sizes))
+        return front_among({name: losses, FEATURES.column: sizes}, masks, sizes, FEATURES, title)[0]
 
     def _conclude(self, driver: Driver, state: State, front: Front) -> Self:
         self.feature_frequency_ = front.solutions.mean(axis=0)

@@ -1,6 +1,6 @@
 """A front of non-dominated solutions, and the ways to choose one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -105,6 +105,19 @@ def front_order(objectives: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The indices of the non-dominated candidates, by size and then by first objective."""
     kept = non_dominated(objectives)
     return kept[np.lexsort((objectives[kept, 0], sizes[kept]))]
+
+
+def front_among(
+    objectives: Mapping[str, Any], solutions: Any, sizes: np.ndarray, cost: Cost, loss: str = ""
+) -> tuple[Front, np.ndarray]:
+    """The front among some candidates, and the position of each of its points among them.
+
+    `objectives` has each candidate's value by the objective's name, the loss first.
+    """
+    values = np.column_stack([*objectives.values()])
+    everyone = Front(values, tuple(objectives), solutions, sizes, cost=cost.name, loss=loss)
+    kept = front_order(values, sizes)
+    return take(everyone, kept), kept
 
 
 def choose(front: Front, max_size: float | None = None, tolerance: float | None = 0.0) -> int:

@@ -21,6 +21,13 @@ class Clock:
     def seconds_left(self) -> float:
         return max(0.0, self.deadline - time.time())
 
+    @property
+    def is_limited(self) -> bool:
+        return self._budget < math.inf
+
+    def share_spent(self) -> float:
+        return min(1.0, (time.time() - self._start) / self._budget)
+
     def lift(self) -> None:
         """No phase has a limit from now on."""
         self._budget = self.deadline = math.inf

@@ -5,8 +5,9 @@
 """
 
 import json
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,14 @@ from paretolearn.runtime.files import write_atomically
 from paretolearn.runtime.memo import Memo
 from paretolearn.runtime.migrations import FORMAT_VERSION
 from paretolearn.runtime.serialization import UntrustedTypes, from_bytes, to_bytes
+from paretolearn.search.identity import Identity
 from paretolearn.search.loop import State
 from paretolearn.search.protocols import Population
 
 SECONDS_BETWEEN_SAVES = 2.0
 _MOST_TIME_SAVING = 0.05
+_LONGEST_PAUSE = 30  # times SECONDS_BETWEEN_SAVES
+_HEADER = ("format_version", "seed", "identity")
 
 
 class Checkpoint:
@@ -41,9 +45,10 @@ class Checkpoint:
         self._unsaved_work: dict[str, dict[str, Any]] = {}
         self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
         self._header_path = folder / "checkpoint.json"
-        self._header = self._read_header(seed)
-        self.seed: int = self._header["seed"]
-        self.format_version: int = self._header["format_version"]
+        header = self._read_header(seed)
+        self.seed: int = header["seed"]
+        self.format_version: int = header["format_version"]
+        self.identity: Identity = header["identity"]
 
     def _read_header(self, seed: int) -> dict[str, Any]:
         path = self._header_path
@@ -55,27 +60,43 @@ class Checkpoint:
             header = json.loads(path.read_bytes())
             if header["format_version"] > FORMAT_VERSION:
                 raise ValueError(f"{path} is from a newer paretolearn. Upgrade to resume it.")
-            return {key: header[key] for key in ("format_version", "seed", "identity")}
+            return {key: header[key] for key in _HEADER}
 
-    def require(self, identity: dict[str, str], earlier: dict[str, str] | None = None) -> None:
-        """Refuse what differs from the stored identity, and record what it does not yet name.
+    def require(self, identity: Identity) -> None:
+        """Refuse what differs from the stored identity, and record what it does not yet name."""
+        self.refuse_changes(self.identity, identity)
+        if identity.keys() - self.identity.keys():
+            self.identity |= identity
+            self._write_header()
 
-        `identity` has a digest of each thing that the result depends on, and `earlier` stands for
-        those that an existing checkpoint does not name.
-        """
-        stored = self._header["identity"]
-        known = (earlier or {}) | stored if stored else {}
+    def refuse_changes(self, known: Identity, identity: Identity) -> None:
         changed = [name for name, value in identity.items() if known.get(name, value) != value]
         if names := dict.fromkeys(name.partition(":")[0] for name in changed):
             raise ValueError(
                 f"The checkpoint in {self._folder} belongs to a fit with other "
                 f"{', '.join(names)}. Restore them, or use another folder."
             )
-        if identity.keys() - stored.keys():
-            stored.update(identity)
-            write_atomically(self._header_path, json.dumps(self._header, indent=2).encode())
 
-    def load_state(self, n_generations: int) -> State | None:
+    def renew(self, identity: Identity) -> None:
+        """Record that all files are now of the present format."""
+        self.save()
+        self.format_version, self.identity = FORMAT_VERSION, identity
+        self._write_header()
+
+    def discard(self, keep: Collection[str] = ()) -> None:
+        """Delete the state, and all work but that of the names in `keep`."""
+        kept = {path for name in keep for path in self._batches(name)}
+        for path in {*self._folder.glob("work-*.skops"), self._folder / "state.skops"} - kept:
+            path.unlink(missing_ok=True)
+
+    def _write_header(self) -> None:
+        header = {key: getattr(self, key) for key in _HEADER}
+        write_atomically(self._header_path, json.dumps(header, indent=2).encode())
+
+    def _batches(self, name: str) -> list[Path]:
+        return sorted(self._folder.glob(f"work-{name}-*.skops"))
+
+    def load_state(self, n_generations: float = math.inf) -> State | None:
         path = self._folder / "state.skops"
         if not path.exists():
             return None
@@ -93,7 +114,7 @@ class Checkpoint:
 
     def _read(self, path: Path) -> Any:
         # A resumed folder mixes formats. Migrating a file that needs none leaves it as it is.
-        content, version = path.read_bytes(), self._header["format_version"]
+        content, version = path.read_bytes(), self.format_version
         try:
             return from_bytes(content, (), version)
         except UntrustedTypes:
@@ -105,7 +126,7 @@ class Checkpoint:
 
     def attach(self, name: str, memo: Memo) -> None:
         """Fill `memo` with the work stored under `name`, and store what it learns from now on."""
-        for path in sorted(self._folder.glob(f"work-{name}-*.skops")):
+        for path in self._batches(name):
             # Learners that hold untrusted types, or a lambda, are simply fitted again.
             with _reading(path), suppress(UntrustedTypes, AttributeError):
                 for key, value in self._read(path).items():
@@ -124,7 +145,7 @@ class Checkpoint:
     def save(self) -> None:
         start = time.monotonic()
         for name in list(self._unsaved_work):
-            batch = sum(1 for _ in self._folder.glob(f"work-{name}-*.skops"))
+            batch = len(self._batches(name))
             path = self._folder / f"work-{name}-{batch:06}.skops"
             write_atomically(path, to_bytes(self._unsaved_work[name]))
             del self._unsaved_work[name]
@@ -133,7 +154,7 @@ class Checkpoint:
             write_atomically(self._folder / "state.skops", to_bytes(vars(state) | plain))
             self._unsaved_state = None
         end = time.monotonic()
-        pause = min((end - start) / _MOST_TIME_SAVING, 30 * SECONDS_BETWEEN_SAVES)
+        pause = min((end - start) / _MOST_TIME_SAVING, _LONGEST_PAUSE * SECONDS_BETWEEN_SAVES)
         self._next_save = end + max(SECONDS_BETWEEN_SAVES, pause)
 
 

@@ -2,11 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from inspect import signature
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,16 +22,15 @@ from paretolearn.runtime.seeding import draw_seed
 from paretolearn.runtime.serialization import types_in
 from paretolearn.runtime.workers import Workers, one_blas_thread
 from paretolearn.search.checkpoint import Checkpoint
-from paretolearn.search.identity import describe, digest, fingerprint, is_vague
-from paretolearn.search.loop import Search, State
+from paretolearn.search.identity import fingerprint, identity_of
+from paretolearn.search.loop import Search, State, generator_for
+from paretolearn.search.migrations import adopt
+from paretolearn.search.protocols import Problem
 
 Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
-# These change how a fit runs, how far, or which point it selects, but never a generation. Folds
-# are identified by their rows, not by `cv`.
-_FREE_TO_CHANGE = {
-    *("checkpoint_dir", "cv", "max_time", "n_generations", "n_jobs", "tolerance", "verbose")
-}
 _ROWS_FOR_AN_EXAMPLE = 100
 
 
@@ -65,17 +63,59 @@ class Driver:
         if self.checkpoint:
             self.checkpoint.require({name: fingerprint(value)})
 
+    def stop_storing(self) -> None:
+        """For work that a deadline has changed, from which an unhurried fit must not resume."""
+        self.checkpoint = None
+
     @contextmanager
-    def stoppable(self, share: float = 1.0) -> Iterator[None]:
-        """A phase that ends quietly on Ctrl-C, or once this share of `max_time` is spent."""
+    def completing(self, n_generations: int | None) -> Iterator[None]:
+        """Around a whole fit. If the checkpoint has seen it end, it has no deadline this time.
+
+        All its costly work is stored, so a deadline could only lose points that are paid for.
+        """
+        finished, key = self.memo("finished"), repr(n_generations).encode()
+        if key in finished:
+            self.clock.lift()
+        yield
+        if self.stop_reason in ("converged", "n_generations"):
+            finished.store(key, True)
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.stop_reason == "interrupted"
+
+    def unhurried(self) -> AbstractContextManager[None]:
+        """A phase with no deadline, for the least that makes a model."""
+        return self.clock.until(math.inf)
+
+    @contextmanager
+    def stoppable(self, share: float = 1.0, *, note: str = "") -> Iterator[None]:
+        """A phase that ends quietly on Ctrl-C, or once this share of `max_time` is spent.
+
+        If it is cut short, the user gets `note`.
+        """
         try:
             with self.clock.until(share):
                 yield
-        except OutOfTime:
-            if self.stop_reason != "interrupted":
-                self.stop_reason = "max_time"
-        except KeyboardInterrupt:
-            self.stop_reason = "interrupted"
+        except (OutOfTime, KeyboardInterrupt) as cause:
+            is_users = self.is_interrupted or isinstance(cause, KeyboardInterrupt)
+            self.stop_reason = "interrupted" if is_users else "max_time"
+            self.notes += [note] if note else []
+
+    def in_turn(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], phase: str
+    ) -> list[Result]:
+        """The result of the first task whatever the time, and of the next ones while it lasts."""
+        with self.unhurried():
+            results = [work(tasks[0])]
+        with self.stoppable():
+            for task in self.progress.track(tasks[1:], phase, len(tasks) - 1):
+                results.append(work(task))
+        return results
+
+    def seeds_of(self, problem: Problem) -> np.ndarray:
+        """The first population of a search of `problem`, even if that was resumed past it."""
+        return problem.sample(generator_for(self.seed, 0))
 
     def run(
         self,
@@ -90,6 +130,8 @@ class Driver:
         state = self.checkpoint.load_state(n_generations) if self.checkpoint else None
         mean_loss = f"mean_{search.problem.objective_names[0]}"
         with self.stoppable(share):
+            if self.is_interrupted:  # in an earlier phase
+                raise KeyboardInterrupt
             state = state or search.start(self.seed)
             self._reached(state, search)
             steps = range(state.generation, n_generations)
@@ -104,7 +146,7 @@ class Driver:
                     self._reached(state, search)
         if state is None:
             self.notes.append("The search was stopped before its first population was complete.")
-            with self.clock.until(math.inf):
+            with self.unhurried():
                 state = search.start_from(search.problem.salvage())
         return state
 
@@ -141,28 +183,18 @@ def driving(estimator: BaseEstimator, **data: Any) -> Iterator[Driver]:
             driver.resources.enter_context(locked(folder))
             trusted = cache(partial(_types_when_fitted, settings.get("estimator"), data.get("X")))
             driver.checkpoint = Checkpoint(folder, driver.seed, trusted)
-            driver.checkpoint.require(*_identity(estimator, data))
+            adopt(driver.checkpoint, identity_of(estimator, data), estimator)
             driver.seed = driver.checkpoint.seed
             driver.resources.callback(driver.checkpoint.save)
         yield driver
 
 
-def _identity(estimator: Any, data: dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
-    """What the result depends on, and what that was in a release that did not yet record it."""
-    identity, earlier = {"method": type(estimator).__name__}, {}
-    for name, value in data.items():
-        identity[f"data ({name})"], earlier[f"data ({name})"] = (
-            fingerprint(value),
-            fingerprint(None),
-        )
-    for name, parameter in signature(type(estimator)).parameters.items():
-        if name not in _FREE_TO_CHANGE:
-            value = getattr(estimator, name)
-            identity[name], earlier[name] = describe(value), describe(parameter.default)
-            identity[f"{name}: content"] = digest(value)
-            if is_vague(identity[name]):
-                earlier[f"{name}: content"] = "unknown"
-    return identity, earlier
+@contextmanager
+def refitting(seed: int, n_jobs: int | None) -> Iterator[Driver]:
+    """The driver for training a front's points again: no deadline and no checkpoint."""
+    driver = Driver(seed, n_jobs)
+    with driver.resources, one_blas_thread():
+        yield driver
 
 
 def _types_when_fitted(learner: Any, X: Any) -> list[str]:

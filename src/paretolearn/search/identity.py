@@ -3,6 +3,7 @@
 import copyreg
 import hashlib
 import re
+from inspect import signature
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from uuid import uuid4
@@ -13,6 +14,24 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 _NAMELESS = re.compile(r"<lambda>|<locals>|\bpartial\b")
+# These change how a fit runs, how far, or which point it selects, but never a generation. Folds
+# are identified by their rows, not by `cv`.
+_FREE_TO_CHANGE = {
+    *("checkpoint_dir", "cv", "max_time", "n_generations", "n_jobs", "tolerance", "verbose")
+}
+
+Identity = dict[str, str]
+"""A description or a digest of each thing that a fit's result depends on."""
+
+
+def identity_of(estimator: Any, data: dict[str, Any]) -> Identity:
+    identity = {"method": type(estimator).__name__}
+    identity |= {f"data ({name})": fingerprint(value) for name, value in data.items()}
+    for name in signature(type(estimator)).parameters:
+        if name not in _FREE_TO_CHANGE:
+            value = getattr(estimator, name)
+            identity[name], identity[f"{name}: content"] = describe(value), digest(value)
+    return identity
 
 
 def fingerprint(data: Any) -> str:

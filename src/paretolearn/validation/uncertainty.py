@@ -1,10 +1,12 @@
 """Whether two losses on the same rows differ by more than chance."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
+
+from paretolearn.pareto.front import Front
 
 CONFIDENCE = 0.95
 
@@ -57,6 +59,11 @@ def standard_error(first: Estimate, second: Estimate) -> float:
     n_parts = len(first.pulls)
     squares = np.square(first.pulls - second.pulls).sum(dtype=float)
     return float(np.sqrt(squares * n_parts / max(n_parts - 1, 1)))
+
+
+def validated(front: Front, estimates: Sequence[Estimate]) -> Front:
+    """`front` with the standard errors that an estimate of each point's loss gives."""
+    return replace(front, validated=True, standard_errors=standard_errors(estimates))
 
 
 def standard_errors(estimates: Sequence[Estimate]) -> np.ndarray:

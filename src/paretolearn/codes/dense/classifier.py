@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from paretolearn.codes.dense.problem import DECODERS, OBJECTIVES, DenseCodeProblem, to_codes
 from paretolearn.codes.matrices import check_length, distinct_columns, repair_bits
 from paretolearn.codes.searched import SearchedCodeClassifier
+from paretolearn.pareto.costs import LEARNERS
 from paretolearn.pareto.desirability import Harrington
-from paretolearn.pareto.front import Front, choose, front_order, take, within_size
+from paretolearn.pareto.front import choose, front_among, within_size
 from paretolearn.runtime.arguments import check_choice, check_count, check_number
 from paretolearn.runtime.memory import require_memory
 from paretolearn.search.algorithms import ALGORITHMS
@@ -173,10 +174,8 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
             state = driver.run(search, self.n_generations, share=_SHARE_OF_TIME_SEARCHING)
             codes = to_codes(state.front.genomes)
             sizes = np.array([distinct_columns(code).shape[1] for code in codes])
-            found = Front(
-                state.front.objectives, OBJECTIVES, codes, sizes, cost="learners", loss="error"
-            )
-            found = take(found, front_order(found.objectives, sizes))
+            objectives = dict(zip(OBJECTIVES, state.front.objectives.T, strict=True))
+            found, _ = front_among(objectives, codes, sizes, LEARNERS, "error")
             front = self._equip(
                 found, lambda code, _: problem.decoder(code), driver, workers, learners
             )

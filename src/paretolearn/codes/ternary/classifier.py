@@ -1,8 +1,6 @@
 """The recommended code classifier: validated error against the number of learners."""
 
-import math
 import os
-import sys
 from dataclasses import replace
 from typing import Any, Self
 
@@ -30,7 +28,8 @@ from paretolearn.codes.ternary.problem import TernaryProblem
 from paretolearn.codes.ternary.schedule import Schedule
 from paretolearn.runtime.arguments import check_choice, check_count
 from paretolearn.runtime.memory import require_memory
-from paretolearn.search.driver import Driver, driving
+from paretolearn.search.driver import Driver, driving, refitting
+from paretolearn.search.migrations import code_lengths
 from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import KeepsSplits, for_other_rows
 
@@ -141,7 +140,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
         data = self._training_set(X, y, sample_weight)
         budget = self._budget(data)
         with driving(self, X=data.X, y=y, weights=data.weights, groups=groups) as driver:
-            budget = _as_checkpointed(budget, driver)
+            budget = replace(budget, lengths=code_lengths(driver.checkpoint, budget.lengths))
             searched, *fresh = self._points(data, self._splitter(), groups, budget, driver)
             problem = TernaryProblem(
                 searched.folds,
@@ -150,11 +149,11 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
                 1 if budget.is_reduced else _N_FAMILIES,
                 PLAIN if self.decoding == "loss" else DEFAULT,
             )
-            with driver.clock.until(math.inf):  # the least that makes a model
+            with driver.unhurried():
                 searched.add([problem.shortest], (problem.recipe,))
                 recipes = self._recipes(searched, problem.shortest, budget)
             schedule = Schedule(problem, budget, [searched, *fresh], recipes, driver)
-            state, points = schedule.run(self.n_generations, self.max_time)
+            state, points = schedule.run(self.n_generations)
             front, models = points.front()
             self._hold(front, models, data.X)
         self.n_learners_fitted_ = searched.folds.known.n_stored
@@ -174,8 +173,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
 
     def _refitted_models(self, data: TrainingSet, groups: Any) -> list[CodeModel]:
         budget, codes = self._budget(data), self.front_.solutions
-        driver = Driver(self.seed_, self.n_jobs)
-        with driver.resources:
+        with refitting(self.seed_, self.n_jobs) as driver:
             *_, points = self._points(data, for_other_rows(self.cv), groups, budget, driver)
             recipes = self._recipes(points, codes[0], budget)
             return [points.fitted(point) for point in points.validated(codes, recipes)]
@@ -207,12 +205,3 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
             )
             for i in range(len(data.splits))
         ]
-
-
-def _as_checkpointed(budget: Budget, driver: Driver) -> Budget:
-    """A resumed search keeps a sub-problem for each of its codes: a release may have had others."""
-    state = driver.checkpoint and driver.checkpoint.load_state(n_generations=sys.maxsize)
-    if not state or len(state.population) == len(budget.lengths):
-        return budget
-    sizes = np.maximum.accumulate(state.population.objectives[:-1, 1]).astype(int)
-    return replace(budget, lengths=np.r_[sizes, budget.lengths[-1]])

@@ -12,11 +12,12 @@ from paretolearn.codes.decoders.learned import Recipe
 from paretolearn.codes.learners.training import final_margins
 from paretolearn.codes.searched import CodeModel, FinalLearners
 from paretolearn.codes.ternary.folds import Folds
-from paretolearn.pareto.front import Front, front_order
+from paretolearn.pareto.costs import LEARNERS
+from paretolearn.pareto.front import Front, front_among
 from paretolearn.validation.decisions import class_offsets
 from paretolearn.validation.predictions import Predictions
 from paretolearn.validation.scoring import Scorer
-from paretolearn.validation.uncertainty import Estimate, standard_errors
+from paretolearn.validation.uncertainty import Estimate, validated
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,19 +84,12 @@ class Finalists:
 
     def front(self) -> tuple[Front, list[CodeModel]]:
         """The front so far, and each point's model."""
-        objectives = np.array([point.objectives for point in self._finished])
-        order = front_order(objectives, objectives[:, 1])
-        points = [self._finished[i] for i in order]
-        front = Front(
-            objectives[order],
-            (self.scorer.name, "n_learners"),
-            [point.code for point in points],
-            objectives[order, 1].astype(int),
-            validated=True,
-            cost="learners",
-            loss=self.scorer.title,
-            standard_errors=standard_errors([point.estimate for point in points]),
-        )
+        losses, sizes = map(np.array, zip(*(p.objectives for p in self._finished), strict=True))
+        objectives = {self.scorer.name: losses, LEARNERS.column: sizes}
+        codes = [point.code for point in self._finished]
+        front, kept = front_among(objectives, codes, sizes, LEARNERS, self.scorer.title)
+        points = [self._finished[i] for i in kept]
+        front = validated(front, [point.estimate for point in points])
         return front, [self._models[point] for point in points]
 
     def _check_time(self) -> None:

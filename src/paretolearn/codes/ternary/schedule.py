@@ -1,6 +1,5 @@
 """The order of a search's work, so that a deadline or Ctrl-C finds a whole front ready."""
 
-import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,12 +11,16 @@ from paretolearn.codes.ternary.budget import Budget
 from paretolearn.codes.ternary.finalists import Finalists
 from paretolearn.codes.ternary.problem import ClearGains, ColumnExchange, TernaryProblem, code_of
 from paretolearn.search.driver import Driver
-from paretolearn.search.loop import Search, State, generator_for
+from paretolearn.search.loop import Search, State
 from paretolearn.search.moead import MOEAD
 
 _LEAST_GAIN = 2.0  # in log likelihood, which one free number gains by chance once in twenty times
 # A search has stalled if these generations gain less than both this share and these rows' loss.
 _STALLED_GENERATIONS, _STALLED_SHARE, _STALLED_ROWS = 3, 0.01, 15
+_FLATTERED = (
+    "The fit was stopped before all codes were validated on new folds. The front has those that "
+    "were ready, scored on the folds that chose them, which flatters them."
+)
 
 
 @dataclass(frozen=True)
@@ -30,27 +33,20 @@ class Schedule:
     recipes: tuple[Recipe, ...]
     driver: Driver
 
-    def run(self, n_generations: int | None, max_time: float | None) -> tuple[State, Finalists]:
+    def run(self, n_generations: int | None) -> tuple[State, Finalists]:
         """Evolve for `n_generations`, or by default for as long as that pays, and finish."""
-        driver, key = self.driver, repr(n_generations).encode()
-        finished = driver.memo("finished")
-        if key in finished:  # the checkpoint has every learner, so there is no need to hurry
-            driver.clock.lift()
-            max_time = None
-        state = self._search(n_generations, max_time)
-        points = self._finish(state)
-        if driver.stop_reason in ("converged", "n_generations"):
-            finished.store(key, True)
-        return state, points
+        with self.driver.completing(n_generations):
+            state = self._search(n_generations)
+            return state, self._finish(state)
 
-    def _search(self, n_generations: int | None, max_time: float | None) -> State:
+    def _search(self, n_generations: int | None) -> State:
         n_rows = self.problem.folds.truth.weights.sum()
         gains = ClearGains(self.budget.lengths, _LEAST_GAIN / n_rows)
         is_open = n_generations is None
         return self.driver.run(
             Search(self.problem, ColumnExchange(self.problem), MOEAD(gains)),
             self.budget.n_generations if n_generations is None else n_generations,
-            share=1.0 if max_time is None else self._finish_seeds(max_time),
+            share=self._finish_seeds() if self.driver.clock.is_limited else 1.0,
             tol=min(_STALLED_SHARE, _STALLED_ROWS / n_rows) if is_open else None,
             n_iter_no_change=_STALLED_GENERATIONS,
         )
@@ -58,35 +54,27 @@ class Schedule:
     def _finish(self, state: State) -> Finalists:
         """The search's codes on the last split, or if that is cut short, on the searched one."""
         driver = self.driver
-        if driver.clock.deadline == math.inf and driver.stop_reason != "interrupted":
+        if not (driver.clock.is_limited or driver.is_interrupted):
             with driver.stoppable():
                 return self._validated_anew(self._codes(state))
-        with driver.stoppable():
+        with driver.stoppable(note=_FLATTERED):
             codes = self._codes(state)
             self._add_in_turn(codes)
             return self._validated_anew(codes)
-        driver.notes.append(
-            "The fit was stopped before all codes were validated on new folds. The front has "
-            "those that were ready, scored on the folds that chose them, which flatters them."
-        )
         return self.splits[0]
 
-    def _finish_seeds(self, max_time: float) -> float:
+    def _finish_seeds(self) -> float:
         """Have a front of one-vs-all and the seeds. Returns the share of time to search until."""
-        problem, driver = self.problem, self.driver
-
-        def spent() -> float:
-            return 1 - driver.clock.seconds_left() / max_time
-
+        problem, driver, spent = self.problem, self.driver, self.driver.clock.share_spent
         has_one_vs_all = False
         with driver.stoppable():
             self._add_in_turn([problem.one_vs_all])
             has_one_vs_all = True
             with driver.stoppable((1 + spent()) / 2):
-                problem.sample(generator_for(driver.seed, 0))
-            if driver.stop_reason != "interrupted":
+                driver.seeds_of(problem)
+            if not driver.is_interrupted:
                 self._add_in_turn(map(code_of, problem.salvage()))
-        if driver.stop_reason == "interrupted":
+        if driver.is_interrupted:
             return 0.0
         if not has_one_vs_all:
             warnings.warn(
@@ -99,7 +87,7 @@ class Schedule:
 
     def _codes(self, state: State) -> list[np.ndarray]:
         if state.generation:  # a resumed search has not met its seeds yet
-            self.problem.sample(generator_for(self.driver.seed, 0))
+            self.driver.seeds_of(self.problem)
         return [*self.problem.winners(state.population.genomes), self.problem.one_vs_all]
 
     def _add_in_turn(self, codes: Iterable[np.ndarray]) -> None:

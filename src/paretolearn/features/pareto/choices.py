@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from paretolearn.features.masks import masks_of
+from paretolearn.pareto.costs import FEATURES, PRICE, Cost
 
 _SIGNIFICANT_DIGITS = 12
 
@@ -52,6 +53,10 @@ class Choices:
 
     def features(self, subset: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(self.of_feature, subset))
+
+    @property
+    def cost(self) -> Cost:
+        return PRICE if self.is_priced else FEATURES
 
     def sizes(self, masks: np.ndarray) -> np.ndarray:
         if not self.is_priced:

@@ -18,7 +18,7 @@ from paretolearn.features.pareto.surrogates.catalogue import ByChoice, surrogate
 from paretolearn.features.pareto.surrogates.neighbourhood import neighbourhood_of
 from paretolearn.features.validation import CrossValidated
 from paretolearn.search.driver import Driver
-from paretolearn.search.loop import Search, State, generator_for
+from paretolearn.search.loop import Search, State
 from paretolearn.search.moead import MOEAD, ReferencePoints
 
 _GENERATIONS = {"left one out": 80, "raced": 8}
@@ -111,12 +111,12 @@ class Plan:
         )
         race, found = Race.of(loss, view.choices, driver, heats=False), state.population
         finalists = found.genomes[np.argsort(found.objectives[:, 0], kind="stable")]
-        with driver.clock.until(math.inf):
+        with driver.unhurried():
             race(finalists[:1])
         with driver.stoppable():
             race(finalists)
             if state.generation:  # a search on a sample of the rows can lose to its own seeds
-                finalists = np.vstack([finalists, problem.sample(generator_for(driver.seed, 0))])
+                finalists = np.vstack([finalists, driver.seeds_of(problem)])
                 race(finalists)
         return Outcome(state, race, finalists[race.are_known(finalists)])
 
@@ -133,7 +133,7 @@ class Plan:
             self.labels,
             self.emphasis,
             driver.memo("importances"),
-            objective_names(loss, choices),
+            (loss.name, choices.cost.column),
         )
         algorithm = WholeFront() if choices.is_priced else self._for_each_size("raced")
         state = driver.run(
@@ -153,17 +153,13 @@ def everything(
 ) -> Outcome:
     """For settings that leave only the subset of all choices."""
     race = Race.of(loss, choices, driver, heats=False)
-    sizes, names = np.array([len(choices)]), objective_names(loss, choices)
+    sizes, names = np.array([len(choices)]), (loss.name, choices.cost.column)
     problem = RandomMaskProblem(race, sizes, len(choices), names)  # type: ignore[arg-type]
     search = Search(problem, lambda genomes, *_: genomes, MOEAD(effort=0))  # type: ignore[arg-type]
     state = driver.run(
         search, _GENERATIONS["left one out"] if n_generations is None else n_generations
     )
     return Outcome(state, race, state.population.genomes)
-
-
-def objective_names(loss: CrossValidated, choices: Choices) -> tuple[str, str]:
-    return loss.name, "price" if choices.is_priced else "n_features"
 
 
 def _in_proportion(emphasis: np.ndarray) -> Any:

@@ -1,6 +1,5 @@
 """The recommended selector: validated loss against the number of columns, or their price."""
 
-import math
 import os
 from dataclasses import replace
 from typing import Any, Self
@@ -19,7 +18,7 @@ from paretolearn.features.masks import masks_of
 from paretolearn.features.pareto.choices import Choices
 from paretolearn.features.pareto.columns import Columns, choices_of
 from paretolearn.features.pareto.numbers import as_numbers
-from paretolearn.features.pareto.plans import Outcome, Plan, everything, objective_names
+from paretolearn.features.pareto.plans import Outcome, Plan, everything
 from paretolearn.features.pareto.shopping import (
     NamedBill,
     ShoppingList,
@@ -29,14 +28,16 @@ from paretolearn.features.pareto.shopping import (
 from paretolearn.features.validation import N_FOLDS, CrossValidated
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.multilabel.targets import as_labels
-from paretolearn.pareto.front import Front, front_order
+from paretolearn.pareto.costs import FEATURES, PRICE
+from paretolearn.pareto.front import Front, front_among
 from paretolearn.runtime.arguments import check_count, check_number
 from paretolearn.search.driver import Driver, driving
 from paretolearn.search.estimator import pick_point
+from paretolearn.search.migrations import choice_of_feature
 from paretolearn.validation.fitting import takes_weights
 from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import KeepsSplits, checked_weights, folds_of, sample_rows
-from paretolearn.validation.uncertainty import standard_errors
+from paretolearn.validation.uncertainty import validated
 
 MOST_ROWS_SEARCHED = 2500
 MOST_ROWS_VALIDATED = 10_000
@@ -236,9 +237,8 @@ class ParetoSelector(KeepsSplits, BaseSelector):
                 driver.notes.append("The estimator takes no weights, so only its loss is weighted.")
             tunes = table is not None and y.ndim == 2 and self.scoring is not None
             loss = CrossValidated(X, y, learner, (), self.scoring, weights, groups, None, tunes)
-            searched = choices
-            if table and driver.checkpoint and driver.checkpoint.format_version == 1:
-                searched = replace(choices, of_feature=np.arange(X.shape[1]))  # as it began
+            begun = choice_of_feature(driver.checkpoint if table else None, choices.of_feature)
+            searched = replace(choices, of_feature=begun)
             driver.depend_on("columns", (searched.of_feature, tunes))
             plan = None
             if searched.least < len(searched):
@@ -246,7 +246,7 @@ class ParetoSelector(KeepsSplits, BaseSelector):
                     searched, *as_numbers(X), labels, self._emphasis(loss, labels), driver
                 )
             outcome = self._search(plan, searched, loss, driver)
-            with driver.clock.until(math.inf):
+            with driver.unhurried():
                 front, thresholds = _front_of(outcome, choices, driver)
         names = np.array(columns.names, dtype=object)
         self._bills = [(tuple(names[p]), price) for p, price in columns.bills(self.prices) or []]
@@ -328,10 +328,8 @@ class ParetoSelector(KeepsSplits, BaseSelector):
         return weights
 
     def _check_choice_of_point(self) -> None:
-        if self.prices is None:
-            return super()._check_choice_of_point()
-        check_number("max_features", self.max_features, optional=True)
-        return check_number("tolerance", self.tolerance, optional=True)
+        (FEATURES if self.prices is None else PRICE).check("max_features", self.max_features)
+        check_number("tolerance", self.tolerance, optional=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Any = super().__sklearn_tags__()
@@ -350,19 +348,10 @@ def _front_of(outcome: Outcome, choices: Choices, driver: Driver) -> tuple[Front
         )
     subsets = [race.choices.features(np.flatnonzero(mask)) for mask in masks]
     sizes = choices.sizes(masks_of([choices.of_feature[s] for s in subsets], len(choices)))
-    objectives = np.column_stack([race(masks), sizes])
-    kept, loss = front_order(objectives, sizes), race.workers.shared
-    front = Front(
-        objectives[kept],
-        objective_names(loss, choices),
-        masks_of(subsets, len(choices.of_feature))[kept],
-        sizes[kept],
-        validated=True,
-        cost="price" if choices.is_priced else "features",
-        loss=loss.title,
-        standard_errors=standard_errors(race.estimates(masks[kept])),
-    )
-    return front, race.thresholds(masks[kept])
+    loss, solutions = race.workers.shared, masks_of(subsets, len(choices.of_feature))
+    objectives = {loss.name: race(masks), choices.cost.column: sizes}
+    front, kept = front_among(objectives, solutions, sizes, choices.cost, loss.title)
+    return validated(front, race.estimates(masks[kept])), race.thresholds(masks[kept])
 
 
 def _note_sampling(n_rows: int, driver: Driver) -> None:

@@ -1,7 +1,6 @@
 """MOEA/D-SPAR (Demir, Nguyen, Xue and Zhang, 2021), as a feature selector."""
 
 import os
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -179,8 +178,10 @@ class SparSelector(BaseSelector):
             )
         self.n_subsets_solved_ = problem.solved.n_stored
         subsets = [gram.features[solution["feature"]] for solution in state.front.genomes]
-        front = self._front(subsets, state.front.objectives[:, 0], "loss", validated=False)
-        return self._conclude(driver, state, replace(front, loss=f"{self.loss.upper()} loss"))
+        front = self._front(
+            subsets, state.front.objectives[:, 0], "loss", f"{self.loss.upper()} loss"
+        )
+        return self._conclude(driver, state, front)
 
     def _sizes(self, n_candidates: int, screened: bool) -> np.ndarray:
         """Ratios of all features, as in the paper, though constant ones are never selected."""

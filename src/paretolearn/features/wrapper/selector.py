@@ -14,6 +14,7 @@ from paretolearn.features.learners import learner_for
 from paretolearn.features.masks import MaskLosses, RandomMaskProblem, repair_masks
 from paretolearn.features.validation import N_FOLDS, CrossValidated, LeftOneOut
 from paretolearn.multilabel.mlknn import MLkNN
+from paretolearn.pareto.costs import FEATURES
 from paretolearn.pareto.front import Front
 from paretolearn.runtime.arguments import check_count
 from paretolearn.runtime.memory import require_memory
@@ -26,7 +27,7 @@ from paretolearn.search.protocols import Mating, Variation
 from paretolearn.validation.fitting import takes_weights
 from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import KeepsSplits, checked_weights, folds_of
-from paretolearn.validation.uncertainty import standard_errors
+from paretolearn.validation.uncertainty import validated
 
 _SHARE_OF_TIME_SEARCHING = 0.95
 
@@ -148,7 +149,7 @@ class WrapperSelector(KeepsSplits, BaseSelector):
             "The population",
             "Lower population_size in Python, or use fewer features.",
         )
-        # A checkpoint of format 1 names no folds, and must not go on with the user's own.
+        # Leaving one out has no folds by which a checkpoint could tell it from the user's own.
         own_cv = None if self.cv is None else True
         with driving(
             self, X=X, y=labels, sample_weight=weights, groups=groups, cv=own_cv
@@ -158,11 +159,8 @@ class WrapperSelector(KeepsSplits, BaseSelector):
             state = driver.run(search, self.n_generations, share=_SHARE_OF_TIME_SEARCHING)
             subsets = [np.flatnonzero(mask) for mask in state.front.genomes]
             losses, loss = state.front.objectives[:, 0], workers.shared
-            front = self._front(subsets, losses, loss.name, validated=True)
-            errors = _standard_errors(front, workers, driver)
-        return self._conclude(
-            driver, state, replace(front, loss=loss.title, standard_errors=errors)
-        )
+            front = _validated(self._front(subsets, losses, loss.name, loss.title), workers, driver)
+        return self._conclude(driver, state, front)
 
     def _loss(
         self, X: Any, y: np.ndarray, labels: np.ndarray, weights: Any, groups: Any, driver: Driver
@@ -185,7 +183,7 @@ class WrapperSelector(KeepsSplits, BaseSelector):
         # Spread like SPAR's sizes: a start at half of the features would handicap it.
         sizes = np.ceil(np.linspace(0, largest, self.population_size + 1)[1:])
         return Search(
-            RandomMaskProblem(losses, sizes, n_features, (loss_name, "n_features")),
+            RandomMaskProblem(losses, sizes, n_features, (loss_name, FEATURES.column)),
             _OfMates(BitVariation(partial(repair_masks, largest=largest), 1.0, 1.0)),
             # As Zhang and Li have it: mates are neighbours, and a child replaces all that it beats.
             MOEAD(Tchebycheff((1, n_features)), self.population_size, local_mating=1.0),
@@ -193,14 +191,13 @@ class WrapperSelector(KeepsSplits, BaseSelector):
         )
 
 
-def _standard_errors(front: Front, workers: Workers[Any], driver: Driver) -> np.ndarray | None:
+def _validated(front: Front, workers: Workers[Any], driver: Driver) -> Front:
     """The search keeps only each subset's loss, so the front's subsets are scored once more."""
     subsets = [*map(np.flatnonzero, front.solutions)]
-    with driver.stoppable():
+    with driver.stoppable(note="There was no time to measure standard errors."):
         estimate_of = type(workers.shared).estimate_of
-        return standard_errors([*workers.map(estimate_of, subsets, "Scoring the front")])
-    driver.notes.append("There was no time to measure standard errors.")
-    return None
+        return validated(front, [*workers.map(estimate_of, subsets, "Scoring the front")])
+    return replace(front, validated=True)
 
 
 @dataclass(frozen=True)
