@@ -17,6 +17,7 @@ from paretolearn.cli.options import (
     Learner,
     MaxSize,
     MaxTime,
+    Positive,
     Scheduler,
     Score,
     Seed,
@@ -43,6 +44,11 @@ def fit(
     ] = None,
     max_size: MaxSize = None,
     score: Score = None,
+    positive: Positive = None,
+    order_by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Hold out the latest rows by it, and validate forward."),
+    ] = None,
     method: Annotated[
         str,
         Option(
@@ -94,7 +100,7 @@ def fit(
     with writing, workers(jobs, scheduler) as n_jobs:
         formats = {flag.name: reading[flag.name] for flag in FORMAT_FLAGS if flag.name in reading}
         price_of = load_prices(prices, formats.get("encoding", "utf-8-sig")) if prices else None
-        dataset = load_dataset(data, **with_text_for(cost, reading))
+        dataset = load_dataset(data, order_by=order_by, **with_text_for(cost, reading))
         names = dataset.feature_names
         columns = {
             "prices": price_of,
@@ -110,6 +116,7 @@ def fit(
             cost=cost,
             learner=learner,
             scoring=score,
+            positive=positive,
             max_size=None if max_size is None else unit.parse(max_size),
             columns={name: value for name, value in columns.items() if value},
             refit=refit,

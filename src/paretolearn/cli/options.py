@@ -58,6 +58,14 @@ Score = Annotated[
         show_default="the share of mistakes",
     ),
 ]
+Positive = Annotated[
+    str | None,
+    Option(
+        metavar="CLASS",
+        help="The class that recall, precision, f1 and the like are about.",
+        show_default="the one called 1, true or yes",
+    ),
+]
 MaxSize = Annotated[
     str | None,
     Option(

@@ -9,7 +9,9 @@ _BARE_LIMIT = re.compile(r"(?<=Lower )max_\w+")
 _SAME_NAME = """categorical cost decimal encoding groups header ignore index labels_xml learner
     max_size max_time method missing out overwrite prices refit resume seed separator sheet target
     test text tolerance"""
-_FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
+_OF_DECISIONS = "costs max_error order_by positive precision recall"
+_FLAGS = {name: f"--{name.replace('_', '-')}" for name in f"{_SAME_NAME} {_OF_DECISIONS}".split()}
+_FLAGS |= {
     "always_keep": "--keep",
     "data": "DATA",
     "estimator": "--learner",

@@ -81,11 +81,14 @@ class Dataset(Table):
         What it takes to read another file in the same way.
     groups : ndarray of shape (n_rows,) or None
         A number for each row's group, if a column of groups was named.
+    times : ndarray of shape (n_rows,) or None
+        A number for each row that is larger for a later one, if a column to order by was named.
     """
 
     y: np.ndarray
     schema: Schema
     groups: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     @property
     def is_multilabel(self) -> bool:
@@ -100,7 +103,8 @@ class Dataset(Table):
     def take(self, rows: np.ndarray) -> Self:
         """The same data set with only `rows`, given as positions or as a mask."""
         groups = None if self.groups is None else self.groups[rows]
-        return replace(super().take(rows), y=self.y[rows], groups=groups)
+        times = None if self.times is None else self.times[rows]
+        return replace(super().take(rows), y=self.y[rows], groups=groups, times=times)
 
     def __repr__(self) -> str:
         names, noun = self.schema.labels, "labels"

@@ -15,6 +15,7 @@ from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, select_columns
 from paretolearn.data.table import Column, counted
 from paretolearn.data.targets import Target, find_target, read_target
+from paretolearn.data.times import read_times
 
 
 def load_dataset(
@@ -25,6 +26,7 @@ def load_dataset(
     ignore: Selection = (),
     text: Selection | bool = (),
     groups: str | int | None = None,
+    order_by: str | int | None = None,
     missing: str | Sequence[str] = (),
     encoding: str = "utf-8-sig",
     separator: str | None = None,
@@ -60,6 +62,9 @@ def load_dataset(
         like it. Otherwise free text is kept only if there is nothing else to learn from.
     groups : str or int, default=None
         A column that says which rows belong together, such as a patient's visits. It is no feature.
+    order_by : str or int, default=None
+        A column of dates or numbers that says which rows came later. It stays a feature, unless it
+        is ignored.
     missing : str or list of str, default=()
         Cells that mark a missing value, besides blanks and ``?``.
     encoding : str, default="utf-8-sig"
@@ -89,6 +94,8 @@ def load_dataset(
             The names of the columns of ``X`` and ``y``, and whether ``y`` holds labels.
         ``groups``
             A number for each row's group, or None.
+        ``times``
+            A number for each row that rises with `order_by`, or None.
         ``notices``
             A sentence for each thing that was assumed or left out.
 
@@ -135,6 +142,7 @@ def load_dataset(
         if (grouping := _group_column(source, groups, positions)) is not None:
             roles[grouping] = Column(source.columns[grouping].name, "groups")
             group_numbers = _group_numbers(source.filled_cells(grouping, markers))
+        times = None if order_by is None else read_times(source, options, order_by)
         features, columns = find_features(source, options, roles, forced, text)
     schema = Schema(
         columns=columns,
@@ -153,6 +161,7 @@ def load_dataset(
         y=found.y,
         schema=schema,
         groups=group_numbers,
+        times=times,
     )
 
 

@@ -4,6 +4,7 @@ The candidates have one free number, since a threshold fitted to a rare class al
 The plain decision comes first, and so wins a tie.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,19 @@ from scipy.special import logit
 from paretolearn.program.decisions import Classes, Decision, Labels, TwoClasses, plain_decision
 from paretolearn.program.quantised import Quantised
 from paretolearn.validation.decisions import PRIOR_POWERS, label_thresholds, rarity_of
+from paretolearn.validation.positive import OneClass
 from paretolearn.validation.predictions import Predictions
 from paretolearn.validation.scoring import Scorer, sklearn_scorer
 
 _BITS = 8
+_OF_CONFUSIONS = re.compile(r"make_scorer\((f1|fbeta|jaccard|precision|recall)_score|.*corrcoef")
 _FARTHEST_THRESHOLD = 12
 _BEYOND_THE_PRIOR = np.array([-2, -1, -0.5, 0.5, 1, 2])
 
 
 def room_for(n_scores: int, multilabel: bool, scoring: Any) -> Decision:
     """A placeholder that is as large as `tuned_decision` can be."""
-    if not _depends_on_decision(scoring, multilabel):
+    if not is_worth_tuning(scoring, multilabel):
         return plain_decision(n_scores, multilabel)
     if multilabel:
         return Labels(thresholds=Quantised.empty((n_scores,), _BITS))
@@ -34,12 +37,12 @@ def room_for(n_scores: int, multilabel: bool, scoring: Any) -> Decision:
 def tuned_decision(decision: Decision, scores: np.ndarray, scorer: Scorer) -> Decision:
     """The best like of the plain `decision`, by the out-of-fold `scores` of the scorer's rows."""
     multilabel = isinstance(decision, Labels)
-    if not _depends_on_decision(scorer.scoring, multilabel):
+    if not is_worth_tuning(scorer.scoring, multilabel):
         return decision
     logits, probabilities = decision.scale * scores, decision.probabilities(scores)
 
     def loss(candidate: Decision) -> float:
-        return scorer.loss(Predictions(candidate(logits), probabilities))
+        return _loss(scorer, Predictions(candidate(logits), probabilities))
 
     best: Decision
     if multilabel:
@@ -56,13 +59,26 @@ def predictions_of(decision: Decision, scores: np.ndarray) -> Predictions:
     return Predictions(decision(scores), decision.probabilities(scores))
 
 
-def _depends_on_decision(scoring: Any, multilabel: bool) -> bool:
-    """For the error, the most probable class is already the best."""
+def is_worth_tuning(scoring: Any, multilabel: bool) -> bool:
+    """Not for a measure of probabilities, or the error, for which the plain decision is best."""
     if scoring is None or (scoring == "accuracy" and not multilabel):
         return False
+    if isinstance(scoring, OneClass):
+        return scoring.measure != "average_precision"
     # Its repr is the only public place where a scorer tells what it asks a model for.
     described = repr(sklearn_scorer(scoring))
     return "predict_proba" not in described and "decision_function" not in described
+
+
+def _loss(scorer: Scorer, predictions: Predictions) -> float:
+    """scikit-learn takes long over many rows, and these measures need but one of each kind."""
+    if not _OF_CONFUSIONS.match(repr(sklearn_scorer(scorer.scoring))):
+        return scorer.loss(predictions)
+    n_classes = len(scorer.classes)  # type: ignore[arg-type]
+    weights = np.bincount(scorer.y * n_classes + predictions.predicted, scorer.weights)
+    true, said = np.divmod(np.flatnonzero(weights), n_classes)
+    kinds = Scorer(scorer.scoring, true, scorer.classes, weights=weights[weights > 0])
+    return kinds.loss(Predictions(said))
 
 
 def _thresholds(scorer: Scorer) -> list[float]:

@@ -1,27 +1,32 @@
 """What a user would get without a search."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
 
 from paretolearn.codes.base import default_learner
+from paretolearn.codes.ternary.classifier import ParetoCodeClassifier
+from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.data.dataset import Dataset
-from paretolearn.features.pareto.selector import ParetoSelector
-from paretolearn.model import selection
+from paretolearn.decisions.tuning import is_worth_tuning
+from paretolearn.features.pareto.selector import N_FOLDS, ParetoSelector
+from paretolearn.model import leakage, selection
 from paretolearn.model.run import GUESSING
 from paretolearn.model.table import TableClassifier
+from paretolearn.model.tuned import Tuned
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.pareto.costs import LEARNERS
 from paretolearn.pareto.front import cost_of
 from paretolearn.runtime.seeding import seeded_clone
-from paretolearn.validation.splitting import sample_rows
+from paretolearn.validation.splitting import Fold, folds_of, sample_rows
 
 MOST_CLASSES_FOR_ONE_VS_ONE = 100
 # A baseline reads every value once for each class; this many take a minute or two.
@@ -31,15 +36,22 @@ MOST_ROWS_FOR_KERNELS = 20_000
 
 _WORTH_STARTING_WORKERS = 1e7
 _BYTES_PER_NUMBER = 4
+_FOLDS_OF_PROGRAMS = 3
+_ROWS_TO_STOP_EARLY, _ROWS_TO_SPARE = 1000, 20
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """A classifier, the rows that it learns from, and how to tell its size once it has."""
+    """A classifier, the rows that it learns from, and how to tell its size once it has.
+
+    With `folds`, its decision is tuned on them for `scoring`.
+    """
 
     classifier: Any
     train: Dataset
     size_of: Callable[[TableClassifier], float | None]
+    scoring: Any = None
+    folds: tuple[Fold, ...] = ()
 
     @classmethod
     def guessing(cls, train: Dataset) -> Self:
@@ -50,13 +62,23 @@ class Baseline:
         classifier = seeded_clone(self.classifier, seed, b"baseline")
         return TableClassifier(classifier, text=True).fit(self.train, self.train.y)
 
+    def tuned(self, model: TableClassifier, seed: int) -> TableClassifier | Tuned:
+        if not self.folds:
+            return model
+        of_folds = [
+            (replace(self, train=self.train.take(fold[0])).fitted(seed), fold)
+            for fold in self.folds
+        ]
+        return Tuned.of(model, of_folds, self.train, self.scoring)
+
 
 def baselines_for(
     model: TableClassifier, train: Dataset, seed: int, n_jobs: int | None
 ) -> tuple[dict[str, Baseline], list[str]]:
     """The baselines in the unit of the model's cost, and a notice of each bound that applies."""
     cost = cost_of(model.front_) if hasattr(model, "front_") else LEARNERS
-    guessing = {GUESSING: Baseline.guessing(train)}
+    scoring, folds = getattr(model.search_, "scoring", None), _folds_for_tuning(model, train)
+    guessing = {GUESSING: replace(Baseline.guessing(train), scoring=scoring, folds=folds)}
     if cost.is_for_columns:
         return {"all features": _on_all_columns(model, train, seed)} | guessing, []
 
@@ -66,7 +88,7 @@ def baselines_for(
     most_rows = int(len(train.y) * MOST_VALUES_READ / max(n_values_read, 1))
     notices = []
     if cost.is_for_programs:
-        rivals = _measured_in_bytes(train.is_multilabel, model.encoder_.is_sparse_)
+        rivals = _measured_in_bytes(train, model.encoder_.is_sparse_)
     else:
         learner = model.search_.estimator
         learner = default_learner(len(train.y)) if learner is None else learner
@@ -87,8 +109,31 @@ def baselines_for(
             f"{len(train.y):,} training rows. With all of them, they may do better."
         )
         train = train.take(rows)
-    named = {name: Baseline(rival, train, size_of) for name, (rival, size_of) in rivals.items()}
+        folds = tuple((_among(rows, fitted), _among(rows, scored)) for fitted, scored in folds)
+    named = {
+        name: Baseline(rival, train, size, scoring, folds) for name, (rival, size) in rivals.items()
+    }
     return named | guessing, notices
+
+
+def _folds_for_tuning(model: TableClassifier, train: Dataset) -> tuple[Fold, ...]:
+    """The search's own, if it tuned the decisions of its points."""
+    search = model.search_
+    tunes = isinstance(search, CompactClassifier | ParetoCodeClassifier) or (
+        isinstance(search, ParetoSelector) and train.is_multilabel
+    )
+    if not (tunes and is_worth_tuning(search.scoring, train.is_multilabel)):
+        return ()
+    groups = train.groups
+    if groups is None and model.group_copies:
+        groups = leakage.many_copies_in(train)
+    y = train.y if train.is_multilabel else np.unique(train.y, return_inverse=True)[1]
+    usual = _FOLDS_OF_PROGRAMS if isinstance(search, CompactClassifier) else N_FOLDS
+    return folds_of(search.cv or usual, train.X, y, groups, search.seed_)
+
+
+def _among(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.isin(rows, wanted))
 
 
 def _of_a_learner(learner: Any, n_jobs: int | None) -> dict[str, tuple[Any, Any]]:
@@ -119,9 +164,9 @@ def _on_all_columns(model: TableClassifier, train: Dataset, seed: int) -> Baseli
     return Baseline(learner, train, lambda fitted: len(fitted.required_columns_))
 
 
-def _measured_in_bytes(is_multilabel: bool, is_sparse: bool) -> dict[str, tuple[Any, Any]]:
+def _measured_in_bytes(train: Dataset, is_sparse: bool) -> dict[str, tuple[Any, Any]]:
     linear = LogisticRegression(max_iter=300)
-    if is_multilabel or is_sparse:
+    if train.is_multilabel or is_sparse:
         linear = OneVsRestClassifier(
             LogisticRegression(C=10 if is_sparse else 1, solver="liblinear")
         )
@@ -129,7 +174,31 @@ def _measured_in_bytes(is_multilabel: bool, is_sparse: bool) -> dict[str, tuple[
     if not is_sparse:  # it would have a hundred weights for each of very many columns
         network = MLPClassifier(solver="lbfgs", alpha=1.0, max_iter=300)
         rivals["a network of 100 units"] = network, _weights_in_bytes
+        rivals["gradient boosting"] = _boosting(train), _trees_in_bytes
     return rivals
+
+
+def _boosting(train: Dataset) -> Any:
+    """It stops early if each class has rows to spare for telling when."""
+    counts = train.y.sum(axis=0) if train.is_multilabel else np.unique_counts(train.y).counts
+    stops_early = len(train.y) >= _ROWS_TO_STOP_EARLY and counts.min() >= _ROWS_TO_SPARE
+    boosting = HistGradientBoostingClassifier(
+        max_iter=300 if stops_early else 100,
+        max_leaf_nodes=12,
+        min_samples_leaf=int(np.clip(len(train.y) // 50, 2, 20)),
+        l2_regularization=1.0,
+        max_features=0.6,
+        early_stopping=bool(stops_early),
+    )
+    return OneVsRestClassifier(boosting) if train.is_multilabel else boosting
+
+
+def _trees_in_bytes(model: TableClassifier) -> int:
+    """Two numbers for a split and one for a leaf, and nothing for the structure."""
+    parts = getattr(model.classifier_, "estimators_", [model.classifier_])
+    rounds = (trees for part in parts for trees in getattr(part, "_predictors", []))
+    n_leaves = np.array([tree.get_n_leaf_nodes() for trees in rounds for tree in trees], int)
+    return _BYTES_PER_NUMBER * int((3 * n_leaves - 2).sum())
 
 
 def _weights_in_bytes(model: TableClassifier) -> int:

@@ -16,6 +16,7 @@ from paretolearn.data.digests import fingerprint
 from paretolearn.model import leakage
 from paretolearn.model.baselines import Baseline, baselines_for
 from paretolearn.model.methods import make_method, usual_cost
+from paretolearn.model.ordering import forward_folds
 from paretolearn.model.run import Run
 from paretolearn.model.scoring import HeldOutRows, compared
 from paretolearn.model.sides import Sides, sides_of
@@ -23,6 +24,7 @@ from paretolearn.model.table import TableClassifier
 from paretolearn.runtime.clock import Clock
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
+from paretolearn.validation.positive import scoring_about
 from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import sample_rows
 
@@ -47,6 +49,7 @@ class Holdout:
     cost: str | None = None
     learner: str | None = None
     scoring: str | None = None
+    positive: str | None = None
     max_size: float | None = None
     columns: dict[str, Any] = field(default_factory=dict)
     refit: bool = False
@@ -80,10 +83,12 @@ class Holdout:
             "data": _digest(self.data),
             "test": self.test and _digest(self.test),
             "groups": None if groups is None else joblib.hash(groups.tolist()),
+            "order_by": None if self.data.times is None else joblib.hash(self.data.times),
             "method": self.method,
             "cost": None if self.cost == usual_cost(self.data.is_multilabel) else self.cost,
             "learner": self.learner,
             "scoring": self.scoring,
+            "positive": self.positive,
             "max_size": self.max_size,
             **{name: str(value) for name, value in self.columns.items()},
             "refit": self.refit or None,
@@ -108,7 +113,7 @@ class Holdout:
             )
             test = test.take(sample_rows(len(test.y), MOST_SCORED_ROWS, self.seed))
         groups = leakage.copies_in(test) if test.groups is None else test.groups
-        held_out = HeldOutRows(train, test, self.scoring, groups)
+        held_out = HeldOutRows(train, test, self._scoring, groups)
         held_out.score(Baseline.guessing(train).fitted(self.seed), 0)  # a wrong measure fails now
         notices += leakage.in_held_out_rows(held_out.y, held_out.names)
 
@@ -155,6 +160,14 @@ class Holdout:
     def _sides(self) -> Sides:
         return sides_of(self.data, self.test, self.seed, self.group_copies)
 
+    @cached_property
+    def _scoring(self) -> Any:
+        if self.positive is None:
+            return self.scoring
+        if self.data.is_multilabel:
+            raise ValueError("`positive` names a class, and this target holds labels.")
+        return scoring_about(self.scoring, self.data.schema.classes, self.positive)
+
     def _search(self, **running: Any) -> Any:
         return make_method(
             self.method,
@@ -162,7 +175,8 @@ class Holdout:
             cost=self.cost,
             learner=self.learner,
             max_size=self.max_size,
-            scoring=self.scoring,
+            scoring=self._scoring,
+            cv=None if self.data.times is None else forward_folds(self._sides.train.times),
             random_state=self.seed,
             **self.columns,
             **running,
@@ -200,7 +214,8 @@ def _scored(
             try:
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                     model = baselines[name].fitted(run.settings["seed"])
-                rivals[name] = held_out.score(model, baselines[name].size_of(model))
+                    tuned = baselines[name].tuned(model, run.settings["seed"])
+                rivals[name] = held_out.score(tuned, baselines[name].size_of(model))
             except (ValueError, AttributeError) as error:  # such as a want of probabilities
                 notices.append(f"The baseline {name!r} is left out: {error}")
         clock = Clock(seconds)

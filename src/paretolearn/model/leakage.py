@@ -9,6 +9,7 @@ from paretolearn.validation.splitting import sample_rows
 
 FEWEST_ROWS_TO_SCORE = 5
 
+_MANY_COPIES = 0.02
 _MOST_ROWS_CHECKED = 2000
 _MOST_COLUMNS_CHECKED = 2000
 # Rows are alike by nature if, with independent columns, this share of them would have a twin.
@@ -33,6 +34,13 @@ def copies_in(table: Table) -> np.ndarray | None:
     if len(distinct) in (1, len(numbers)) or repeats_are_natural(table):
         return None
     return numbers
+
+
+def many_copies_in(table: Table) -> np.ndarray | None:
+    """As `copies_in`, if they are enough to flatter a validated loss."""
+    copies = copies_in(table)
+    are_many = copies is not None and copies.max() + 1 <= (1 - _MANY_COPIES) * len(copies)
+    return copies if are_many else None
 
 
 def repeats_are_natural(table: Table) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.table import counted
 from paretolearn.model.leakage import copies_in, repeats_are_natural, row_digests
+from paretolearn.model.ordering import latest_held_out
 from paretolearn.validation.splitting import hold_out
 
 HELD_OUT_SHARE = 0.3
@@ -22,13 +23,17 @@ class Sides:
 
 
 def sides_of(data: Dataset, test: Dataset | None, seed: int, group_copies: bool) -> Sides:
-    """Without `test`, 30% of the rows of `data` are held out."""
+    """Without `test`, 30% of the rows of `data` are held out: the latest, if they are ordered."""
+    if data.times is not None and data.groups is not None:
+        raise ValueError("Give either `groups` or `order_by`: no split can respect both.")
     if test is not None:
         return _without_seen_rows(data, test)
     if len(data.y) < _FEWEST_ROWS:
         raise ValueError(
             f"{len(data.y)} rows are too few to hold some out. Add rows, or give more with `test`."
         )
+    if data.times is not None:
+        return _without_seen_rows(*map(data.take, latest_held_out(data.times, HELD_OUT_SHARE)))
     copies = copies_in(data) if group_copies and data.groups is None else None
     if copies is None or copies.max() + 1 < _FEWEST_ROWS:
         train, held = hold_out(data.y, HELD_OUT_SHARE, seed, data.groups)

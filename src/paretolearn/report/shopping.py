@@ -21,6 +21,8 @@ def bills_of(shopping: ShoppingList) -> list[tuple[tuple[str, ...], float]]:
 def next_step(run: Run, point: int, shopping: ShoppingList) -> str:
     """What the next point adds, and what that gains."""
     if (step := shopping.next) is None:
+        if (limit := _binding_limit(run, shopping)) is not None:
+            return f"Points beyond your limit of {run.cost.phrase(limit)} were not searched."
         return f"No dearer point had a better {loss_title(run.front)}."
     changes = [
         f"{verb} {listed(names, _MOST_NAMES)}"
@@ -33,3 +35,11 @@ def next_step(run: Run, point: int, shopping: ShoppingList) -> str:
         f"Point {point + 1}{price} {' and '.join(changes)}. "
         f"That takes the {loss_title(run.front)} from {before} to {after}."
     )
+
+
+def _binding_limit(run: Run, shopping: ShoppingList) -> float | None:
+    """The user's limit, unless all columns together are within it."""
+    limit, n_columns = run.settings.get("max_size"), len(run.model.encoder_.columns_)
+    if limit is None or len(shopping.columns) == n_columns:
+        return None
+    return limit if run.cost is PRICE or limit < n_columns else None

@@ -14,6 +14,7 @@ from paretolearn.report import rivals
 from paretolearn.report.units import Measure
 from paretolearn.validation.uncertainty import CONFIDENCE, Difference
 
+_FEWEST_GROUPS = 6  # fewer could all favour one model by luck, at the 5% level
 _UNTESTED = "This RUN holds no test of that difference."
 _LEARNERS = {
     "DecisionTreeClassifier": "decision tree",
@@ -62,7 +63,16 @@ def verdict_on(run: Run, point: int) -> tuple[str, str]:
     if best not in differences:
         return f"{opening}, beside {_rival(run, best)}.", _UNTESTED
 
-    finding = rivals.finding(differences[best])
+    finding, n_groups = rivals.finding(differences[best]), differences[best].n_parts
+    is_unclear = any(not differences[n].is_measurable for n in {best, GUESSING} & {*differences})
+    if is_unclear and n_groups and n_groups < min(_FEWEST_GROUPS, run.n_held_out_rows):
+        beside = (
+            _rival(run, name) for name in dict.fromkeys([best, GUESSING]) if name in differences
+        )
+        return f"{opening}, beside {', and '.join(beside)}.", (
+            f"Those rows come from {counted(n_groups, 'group')}, which is too few to tell whether "
+            "the differences hold for other groups."
+        )
     if GUESSING in differences and rivals.finding(differences[GUESSING]) != rivals.BETTER:
         sentence = f"{opening}: as far as they show, no better than {_rival(run, GUESSING)}"
         if finding == rivals.WORSE and best != GUESSING:

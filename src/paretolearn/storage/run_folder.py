@@ -220,7 +220,12 @@ def _changes(stored: dict[str, Any], given: dict[str, Any]) -> list[str]:
             return f"no `{name}`"
         if name in ("data", "test"):
             return f"other rows or columns in `{name}`"
-        is_named = name in ("groups", "prices", "always_keep")  # whose values are not shown
+        is_named = name in (
+            "groups",
+            "order_by",
+            "prices",
+            "always_keep",
+        )  # whose values are not shown
         return f"other `{name}`" if is_named else f"`{name}={stored[name]}`"
 
     return [described(name) for name in given | stored if stored.get(name) != given.get(name)]

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
 
 from paretolearn.validation import measures
+from paretolearn.validation.positive import OF_ONE_CLASS, OneClass, evident_positive
 from paretolearn.validation.predictions import Predictions, Replay
 from paretolearn.validation.uncertainty import Estimate, jackknife, of_mean
 
@@ -20,8 +21,7 @@ _FOR_CLASSES = {
     "balanced_accuracy": "balanced_error",
     "neg_log_loss": "log_loss",
 }
-_OF_ONE_CLASS = ("average_precision", "f1", "jaccard", "neg_brier_score", "precision", "recall")
-_YES = ("1", "t", "true", "y", "yes")
+_OF_ONE_CLASS = (*OF_ONE_CLASS, "neg_brier_score")
 _F1_FOR_LABELS = {
     "f1_macro": lambda counts: measures.f1(counts).mean(),
     "f1_micro": lambda counts: measures.f1(counts.sum(axis=0)),
@@ -133,11 +133,12 @@ def _as_scored(classes: np.ndarray | None, scoring: str) -> np.ndarray | None:
     """scikit-learn's measures of one class take it to be called 1. A "yes" is as clear."""
     if classes is None or scoring not in _OF_ONE_CLASS or len(classes) != 2 or 1 in [*classes]:
         return classes
-    if str(classes[1]).lower() in _YES or scoring == "neg_brier_score":  # the same for either
+    if evident_positive(classes) == 1 or scoring == "neg_brier_score":  # the same for either
         return np.arange(2)
     raise ValueError(
-        f"`scoring={scoring}` measures one class, and {classes.tolist()} does not say which. Call "
-        "the classes yes and no, or choose a measure of both, such as f1_macro."
+        f"`scoring={scoring}` measures one class, and {classes.tolist()} does not say which. Name "
+        "it with --positive or, in Python, with the pos_label of make_scorer. Or choose a measure "
+        "of both, such as f1_macro."
     )
 
 
@@ -158,6 +159,7 @@ def sklearn_scorer(scoring: Any) -> Any:
 
 def title_of(scoring: Any) -> str:
     """What the loss of `scoring` is called."""
+    scoring = scoring.measure if isinstance(scoring, OneClass) else scoring
     name = scoring if isinstance(scoring, str) else "score"
     if _negates_a_loss(sklearn_scorer(scoring)):
         return name.removeprefix("neg_") if isinstance(scoring, str) else "loss"

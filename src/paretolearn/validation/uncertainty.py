@@ -27,11 +27,15 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
-    """One loss minus another, and the interval that holds the true gap with `CONFIDENCE`."""
+    """One loss minus another, and the interval that holds the true gap with `CONFIDENCE`.
+
+    `n_parts` counts the independent parts of the rows that it rests on, where that is known.
+    """
 
     gap: float
     low: float
     high: float
+    n_parts: int | None = None
 
     @property
     def is_measurable(self) -> bool:
@@ -79,4 +83,4 @@ def difference(first: Estimate, second: Estimate) -> Difference:
     if n_parts > 1:
         quantile = stats.t.ppf((1 + CONFIDENCE) / 2, n_parts - 1)
         reach = float(quantile * standard_error(first, second) + 1 / first.n_rows)
-    return Difference(gap, gap - reach, gap + reach)
+    return Difference(gap, gap - reach, gap + reach, n_parts)
