@@ -25,6 +25,8 @@ from paretolearn.codes.matrices import (
 MOST_CLASSES_FOR_EXHAUSTIVE = 16
 _N_DRAWS = 1000
 _MOST_ROWS_FOR_CENTRES = 50_000
+_MANY_CLASSES, _N_DRAWS_FOR_MANY_CLASSES = 100, 100
+_DENSE_COLUMNS_PER_BIT, _SPARSE_COLUMNS_PER_BIT = 10, 15
 
 
 def one_vs_all(n_classes: int) -> np.ndarray:
@@ -56,7 +58,8 @@ def ordinal(n_classes: int) -> np.ndarray:
 
 def dense_random(n_classes: int, length: int | None, rng: Generator) -> np.ndarray:
     """The best separated of many draws; by default 10 log2(K) columns (Allwein et al., 2000)."""
-    length = length or min(math.ceil(10 * math.log2(n_classes)), 2 ** (n_classes - 1) - 1)
+    bits = math.log2(n_classes)
+    length = length or min(math.ceil(_DENSE_COLUMNS_PER_BIT * bits), 2 ** (n_classes - 1) - 1)
     draws = (
         signs(repair_bits(rng.random((1, n_classes, length)) < 0.5, rng)[0])
         for _ in range(_n_draws(n_classes))
@@ -66,7 +69,8 @@ def dense_random(n_classes: int, length: int | None, rng: Generator) -> np.ndarr
 
 def sparse_random(n_classes: int, length: int | None, rng: Generator) -> np.ndarray:
     """The same with half of the entries 0, and by default 15 log2(K) columns."""
-    length = length or min(math.ceil(15 * math.log2(n_classes)), n_possible_columns(n_classes))
+    bits = math.log2(n_classes)
+    length = length or min(math.ceil(_SPARSE_COLUMNS_PER_BIT * bits), n_possible_columns(n_classes))
     entries = np.array([-1, 0, 0, 1], dtype=np.int8)
 
     def draw() -> np.ndarray:
@@ -85,7 +89,7 @@ def sparse_random(n_classes: int, length: int | None, rng: Generator) -> np.ndar
 
 
 def _n_draws(n_classes: int) -> int:
-    return _N_DRAWS if n_classes <= 100 else _N_DRAWS // 10
+    return _N_DRAWS if n_classes <= _MANY_CLASSES else _N_DRAWS_FOR_MANY_CLASSES
 
 
 def _separation(code: np.ndarray) -> tuple[float, int]:

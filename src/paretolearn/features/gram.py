@@ -15,6 +15,7 @@ from paretolearn.search.driver import Driver
 MOST_FEATURES = 2048
 _VALUES_AT_ONCE = 2**22
 _SCREENING_ROUNDS = 4
+_SCREENING_RIDGE = 1e-3  # as a share of each feature's variance
 _NONE = np.arange(0)
 
 
@@ -105,7 +106,7 @@ def _screen(
             if not driver.clock.seconds_left():
                 break
             gram = _products(X, labels, admitted, driver)
-            ridge = np.diag(1e-3 * gram.G.diagonal() + 1e-12)
+            ridge = np.diag(_SCREENING_RIDGE * gram.G.diagonal() + 1e-12)
             fitted = X[:, admitted] @ linalg.cho_solve(linalg.cho_factor(gram.G + ridge), gram.B)
             residual = centred - (fitted - fitted.mean(axis=0))
         outside = np.setdiff1d(candidates, admitted)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,8 +12,10 @@ from scipy import linalg
 from paretolearn.features.gram import Gram
 
 # Keeps blocks of duplicate features invertible, as a share of each feature's variance.
-_JITTER = 1e-9
-_NOISE = 0.5
+JITTER = 1e-9
+BLUR = 0.5  # the spread of the logarithm of the factor that blurs a gain
+_MOST_EXTRAS_WHEN_SMALL, _FEATURES_PER_EXTRA = 3, 8
+_LEAST_GAIN = 1e-13  # as a share of the labels' squared norm
 
 Ridge = np.ndarray | float
 
@@ -41,12 +44,12 @@ def forward(
         gradient -= factor[:size].T @ solved[:, len(gram) :]
     unexplained = diagonal - np.einsum("ij,ij->j", factor[:size], factor[:size])
     is_open = ~np.isin(np.arange(len(gram)), np.r_[subset, banned])
-    while (is_open := is_open & (unexplained > 10 * _JITTER * diagonal)).any():
+    while (is_open := is_open & (unexplained > 10 * JITTER * diagonal)).any():
         gains = np.einsum("ij,ij->i", gradient, gradient) / np.where(is_open, unexplained, np.inf)
-        if gains.max() <= 1e-13 * gram.total:
+        if gains.max() <= _LEAST_GAIN * gram.total:
             return
         if rng is not None:
-            gains *= rng.lognormal(0, _NOISE, len(gains))
+            gains *= rng.lognormal(0, BLUR, len(gains))
         best = int(gains.argmax())
         yield best
         pivot = np.sqrt(unexplained[best])
@@ -90,14 +93,19 @@ def swap(
     gram: Gram, subset: np.ndarray, size: int, ridge: Ridge, rng: Generator, forced: ArrayLike = ()
 ) -> np.ndarray:
     """Admit a few promising features beyond `size`, then drop the cheapest down to `size`."""
-    n_extra = int(rng.integers(1, 4 + size // 8))
+    n_extra = int(draw_n_extra(size, rng))
     added = islice(forward(gram, subset, ridge, rng), max(size - len(subset), 0) + n_extra)
     return np.sort(backward(gram, np.array([*subset, *added], dtype=int), size, ridge, forced))
 
 
+def draw_n_extra(size: Any, rng: Generator) -> Any:
+    """How many features a swap admits beyond `size`, which may be an array."""
+    return rng.integers(1, _MOST_EXTRAS_WHEN_SMALL + 1 + size // _FEATURES_PER_EXTRA)
+
+
 def _diagonal(gram: Gram, ridge: Ridge) -> np.ndarray:
     variances = gram.G.diagonal()
-    return np.where(variances > 0, variances * (1 + _JITTER), 1) + ridge
+    return np.where(variances > 0, variances * (1 + JITTER), 1) + ridge
 
 
 def _block(gram: Gram, subset: np.ndarray, diagonal: np.ndarray) -> np.ndarray:

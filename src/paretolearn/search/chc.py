@@ -7,6 +7,8 @@ from numpy.random import Generator
 
 from paretolearn.search.protocols import Mating, Memory, Population
 
+_GENES_PER_DIFFERENCE = 4  # Eshelman's first threshold: half of what random genomes differ by
+
 
 @dataclass(frozen=True)
 class CHC:
@@ -15,7 +17,7 @@ class CHC:
     divergence: float = 0.35
 
     def start(self, population: Population) -> Memory:
-        return {"threshold": np.array(population.genomes[0].size // 4)}
+        return {"threshold": np.array(population.genomes[0].size // _GENES_PER_DIFFERENCE)}
 
     def mate(self, population: Population, memory: Memory, rng: Generator) -> Mating:
         size = len(population)

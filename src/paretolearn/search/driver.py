@@ -23,7 +23,7 @@ from paretolearn.runtime.serialization import types_in
 from paretolearn.runtime.workers import Workers, one_blas_thread
 from paretolearn.search.checkpoint import Checkpoint
 from paretolearn.search.identity import fingerprint, identity_of
-from paretolearn.search.loop import Search, State, generator_for
+from paretolearn.search.loop import SEEDING, Search, State, generator_for
 from paretolearn.search.migrations import adopt
 from paretolearn.search.protocols import Problem
 
@@ -115,7 +115,7 @@ class Driver:
 
     def seeds_of(self, problem: Problem) -> np.ndarray:
         """The first population of a search of `problem`, even if that was resumed past it."""
-        return problem.sample(generator_for(self.seed, 0))
+        return problem.sample(generator_for(self.seed, SEEDING))
 
     def run(
         self,

@@ -9,6 +9,8 @@ from numpy.random import Generator
 from paretolearn.search.mating import binary_tournament
 from paretolearn.search.protocols import Mating, Memory, Population
 
+_LARGEST_EXPONENT = 600  # keeps sums finite for a tiny kappa
+
 
 def additive_epsilon(objectives: np.ndarray) -> np.ndarray:
     """I[a, b]: how far a must move, in its worst objective, to dominate b weakly."""
@@ -64,7 +66,6 @@ class IBEA:
         scaled = (objectives - objectives.min(axis=0)) / np.where(span > 0, span, 1)
         indicator = INDICATORS[self.indicator](scaled)
         largest = np.abs(indicator).max() or 1.0
-        # The cap keeps sums finite for a tiny kappa.
-        pressure = np.exp(np.minimum(-indicator / (largest * self.kappa), 600))
+        pressure = np.exp(np.minimum(-indicator / (largest * self.kappa), _LARGEST_EXPONENT))
         np.fill_diagonal(pressure, 0)
         return pressure

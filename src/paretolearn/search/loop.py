@@ -7,6 +7,9 @@ import numpy as np
 from paretolearn.pareto.front import non_dominated
 from paretolearn.search.protocols import Algorithm, Memory, Population, Problem, Variation
 
+SEEDING = 0
+"""The generation whose random stream draws the first population."""
+
 
 def generator_for(seed: int, generation: int) -> np.random.Generator:
     """Each generation draws afresh, so that resuming cannot change what it draws."""
@@ -39,7 +42,7 @@ class Search:
     archive: bool = False
 
     def start(self, seed: int) -> State:
-        return self.start_from(self.problem.sample(generator_for(seed, 0)))
+        return self.start_from(self.problem.sample(generator_for(seed, SEEDING)))
 
     def start_from(self, genomes: np.ndarray) -> State:
         population = Population(genomes, self.problem.evaluate(genomes))

@@ -9,6 +9,9 @@ from numpy.random import Generator
 
 from paretolearn.search.protocols import Mating, Memory, Population
 
+_LEAST_WEIGHT = 1e-6  # a weight of exactly 0 would accept dominated points
+_NEIGHBOURHOODS, _FEWEST_NEIGHBOURS = 10, 4
+
 
 class Decomposition(Protocol):
     def improves(
@@ -48,8 +51,7 @@ class Tchebycheff:
         self, child: np.ndarray, held: np.ndarray, subproblems: np.ndarray, memory: Memory
     ) -> np.ndarray:
         share = subproblems / max(1, memory["n_subproblems"] - 1)
-        # A weight of exactly 0 would accept dominated points.
-        weights = np.maximum(np.column_stack([share, 1 - share]), 1e-6)
+        weights = np.maximum(np.column_stack([share, 1 - share]), _LEAST_WEIGHT)
 
         def cost(objectives: np.ndarray) -> np.ndarray:
             return (weights * (objectives - memory["ideal"]) / self.units).max(axis=1)
@@ -101,4 +103,4 @@ class MOEAD:
 def _neighbourhood(subproblem: int, size: int) -> np.ndarray:
     """The nearest tenth of the sub-problems, and at least four, from `subproblem` outwards."""
     nearest_first = np.argsort(np.abs(np.arange(size) - subproblem), kind="stable")
-    return nearest_first[: max(size // 10, 4)].copy()
+    return nearest_first[: max(size // _NEIGHBOURHOODS, _FEWEST_NEIGHBOURS)].copy()

@@ -13,6 +13,10 @@ from paretolearn.validation.uncertainty import Estimate, of_mean
 _SCALES_RIDGE = 3.0  # how firmly the learners are held to one scale
 _WEAK_RIDGE = 0.02
 _N_PARTS = 5
+_LOSS_LINK_GAIN = 3  # so that a typical margin is past the bend of the logistic loss
+# Guesses of a row's curvature, and of the bias's step beside the scales'. They only precondition.
+_WEIGHTS_CURVATURE, _SCALES_CURVATURE, _BIAS_STEP = 0.2, 0.1, 3
+_OPTIONS = {"ftol": 1e-4, "maxiter": 100, "maxcor": 5}
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def learn(
     if recipe.link == "tanh":
         prior = code.T.astype(float)
     else:
-        prior, unit = loss_based(code).weights, unit / 3
+        prior, unit = loss_based(code).weights, unit / _LOSS_LINK_GAIN
     features = LINKS[recipe.link](margins / unit)
     centre = np.average(features, axis=0, weights=truth.weights)
     features = features - centre
@@ -108,8 +112,8 @@ def _regress(
     transposed, true_cells = np.ascontiguousarray(features.T), (truth.y, np.arange(len(features)))
     # Whitening by a guess of the curvature cuts the iterations several times.
     variances, axes = np.linalg.eigh(((transposed * row_weights) @ features).astype(float))
-    whiten = axes / np.sqrt(np.maximum(variances, 0) * 0.2 / n_classes + ridge)
-    step = 1 / np.sqrt(0.1 * row_weights.sum() + _SCALES_RIDGE)
+    whiten = axes / np.sqrt(np.maximum(variances, 0) * _WEIGHTS_CURVATURE / n_classes + ridge)
+    step = 1 / np.sqrt(_SCALES_CURVATURE * row_weights.sum() + _SCALES_RIDGE)
     first_bias, first_scale = prior.size, prior.size + n_classes
 
     def unpack(x: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -119,7 +123,12 @@ def _regress(
             x[first_scale:-1],
             x[-1:],
         )
-        return whiten @ free.reshape(prior.shape), 3 * step * bias, step * scales, step * common
+        return (
+            whiten @ free.reshape(prior.shape),
+            _BIAS_STEP * step * bias,
+            step * scales,
+            step * common,
+        )
 
     def loss_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
         free, bias, scales, common = unpack(x)
@@ -136,15 +145,14 @@ def _regress(
         penalty += _WEAK_RIDGE * (bias @ bias + common @ common)
         gradient = (
             (whiten.T @ (slope + ridge * free)).ravel(),
-            3 * step * (errors.sum(axis=1) + _WEAK_RIDGE * bias),
+            _BIAS_STEP * step * (errors.sum(axis=1) + _WEAK_RIDGE * bias),
             step * (along_prior + _SCALES_RIDGE * scales),
             step * (along_prior.sum() + _WEAK_RIDGE * common),
         )
         loss = truth.weights @ (np.log(totals) - true_scores) + penalty / 2
         return loss, np.concatenate(gradient)
 
-    options = {"ftol": 1e-4, "maxiter": 100, "maxcor": 5}
     start = np.zeros(first_scale + n_features + 1)
-    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=_OPTIONS)
     free, bias, scales, common = unpack(best.x)
     return free + (common + scales)[:, None] * prior, bias, float(best.fun)

@@ -10,6 +10,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
+_LOG_SHARPNESS_RANGE = (-5, 7)  # for scores of unit spread
+
 
 def votes(margins: np.ndarray) -> np.ndarray:
     return np.where(margins > 0, np.int8(1), np.int8(-1))
@@ -67,7 +69,9 @@ class Decoder:
             sharpness = np.exp(log_sharpness) / spread
             return weights @ (np.log(np.exp(sharpness * scores).sum(axis=1)) - sharpness * target)
 
-        best = minimize_scalar(loss, bounds=(-5, 7), method="bounded", options={"xatol": 1e-2})
+        best = minimize_scalar(
+            loss, bounds=_LOG_SHARPNESS_RANGE, method="bounded", options={"xatol": 1e-2}
+        )
         return replace(self, sharpness=float(np.exp(best.x) / spread))
 
 

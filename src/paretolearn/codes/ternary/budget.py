@@ -16,6 +16,8 @@ _MOST_ROUNDS = 4
 # A decoder's work is rows x classes x columns. Past this, the search is cut in proportion.
 _FULL_SEARCH_WORK = 3e7
 _ROUND_LENGTHS = (2, 3, 4, 5, 7, 10, 15, 20, 30, 50, 70, 100)
+_REDUCED_BELOW = 0.25  # of a full search
+_LEARNERS_PER_CLASS, _USUAL_LONGEST = 3, (50, 150)
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,13 @@ class Budget:
 def budget_for(n_rows: int, n_classes: int, max_learners: int | None, has_kernel: bool) -> Budget:
     most_rows = _MOST_ROWS_FOR_KERNELS if has_kernel else _MOST_ROWS
     n_rows = min(n_rows, max(most_rows, _LEAST_ROWS_PER_CLASS * n_classes))
-    longest = min(max_learners or max(50, min(3 * n_classes, 150)), n_possible_columns(n_classes))
+    usual = int(np.clip(_LEARNERS_PER_CLASS * n_classes, *_USUAL_LONGEST))
+    longest = min(max_learners or usual, n_possible_columns(n_classes))
     shortest = shortest_length(n_classes)
     lengths = np.unique([shortest, *_ROUND_LENGTHS, longest])
     lengths = lengths[(shortest <= lengths) & (lengths <= longest)]
     share = _FULL_SEARCH_WORK / (n_rows * n_classes * longest)
-    is_reduced = share < 0.25
+    is_reduced = share < _REDUCED_BELOW
     if is_reduced:
         lengths = np.union1d(lengths[::-2], [shortest])
     n_generations = max(1, min(_GENERATIONS, int(share * _GENERATIONS)))

@@ -61,9 +61,8 @@ def splits_of(
     A search fits the luck of its own folds, above all with unstable learners such as trees.
     """
     n_rounds = budget.n_validation_rounds if isinstance(cv, Integral) else 0
-    searched, *rounds = (
-        folds_of(cv, data.X, data.y, groups, driver.seed ^ i) for i in range(1 + n_rounds)
-    )
+    seeds = [driver.seed ^ round_number for round_number in range(1 + n_rounds)]
+    searched, *rounds = (folds_of(cv, data.X, data.y, groups, seed) for seed in seeds)
     driver.depend_on("cv", searched)
     splits = [searched, tuple(chain(*rounds))] if rounds else [searched]
     if budget.n_rows == len(data.y):

@@ -7,7 +7,11 @@ from paretolearn.codes.decoders.learned import DEFAULT, Truth, learn
 from paretolearn.codes.decoders.plain import Decoder
 from paretolearn.codes.matrices import is_valid
 
-_NOISE = 0.25
+_NOISE = 0.25  # the spread of the logarithm of the factor that blurs a column's price
+_FOCUS = 0.75  # a pair of classes is drawn in proportion to this power of their confusion
+_MOST_RIVALS = 7
+_STRAY_RATE, _LOYAL_RATE = 0.2, 0.6  # a class joins each camp at random, or by resemblance
+_COLUMNS_PER_SWAP = 8
 
 
 def propose_column(
@@ -18,16 +22,16 @@ def propose_column(
     confusion = _class_sums(decoder.probabilities(margins), truth, n_classes) + 1e-9
     confusion += confusion.T
     np.fill_diagonal(confusion, 0)
-    chances = confusion.ravel() ** 0.75
+    chances = confusion.ravel() ** _FOCUS
     first, second = divmod(rng.choice(confusion.size, p=chances / chances.sum()), n_classes)
     column = np.zeros(n_classes, dtype=np.int8)
     kind = rng.choice(["rivals", "camps", "edit", "fill"])
     if kind == "rivals":  # one class against a few of those that it is taken for
-        column[np.argsort(-confusion[first], kind="stable")[: rng.integers(8)]] = -1
+        column[np.argsort(-confusion[first], kind="stable")[: rng.integers(_MOST_RIVALS + 1)]] = -1
     elif kind == "camps":  # other classes join the side that they resemble, or the other camp
         for other in rng.permutation(n_classes)[: rng.integers(1, n_classes + 1)]:
             share = confusion[other, first] / (confusion[other, first] + confusion[other, second])
-            column[other] = 1 if rng.random() < 0.2 + 0.6 * share else -1
+            column[other] = 1 if rng.random() < _STRAY_RATE + _LOYAL_RATE * share else -1
     else:
         source = rng.integers(code.shape[1])
         column[:] = code[:, source]
@@ -60,7 +64,7 @@ def exchange(
 
     Returns positions in `columns`: more than `length` if each is needed to part two classes.
     """
-    n_added = length - len(members) + int(rng.integers(1, 2 + length // 8))
+    n_added = length - len(members) + int(rng.integers(1, 2 + length // _COLUMNS_PER_SWAP))
     if n_added > 0:
         members = np.r_[members, _best_additions(margins, members, decoder, n_added, truth, rng)]
         decoder = learn(DEFAULT, columns[:, members], margins[:, members], truth)[0]

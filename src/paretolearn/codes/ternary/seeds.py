@@ -9,6 +9,8 @@ from scipy.spatial.distance import pdist, squareform
 from paretolearn.codes.catalogue import class_tree, one_vs_all
 from paretolearn.codes.matrices import distinct_columns, is_valid, shortest_length, signs, two_sided
 
+_N_NEAREST = (3, 7)  # the rivals of a class in one column
+
 
 def halving_code(centres: np.ndarray) -> np.ndarray:
     """A shortest code: each column halves the groups so far, along their main axes."""
@@ -41,7 +43,7 @@ def seed_families(centres: np.ndarray, longest: int, rng: Generator) -> Iterator
     yield np.hstack([tree, pairs])
     yield np.hstack([one_vs_all(n_classes), tree, pairs])
     ranks = np.argsort(np.argsort(squareform(distances) - identity, axis=0, kind="stable"), axis=0)
-    against_nearest = [2 * identity - (ranks <= n_nearest) for n_nearest in (3, 7)]
+    against_nearest = [2 * identity - (ranks <= n_nearest) for n_nearest in _N_NEAREST]
     yield np.hstack([tree, *against_nearest, pairs])
     projections = (centres - centres.mean(axis=0)) @ rng.normal(size=(centres.shape[1], longest))
     yield np.hstack([signs(projections > np.median(projections, axis=0)), tree, pairs])

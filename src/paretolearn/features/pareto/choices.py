@@ -13,6 +13,7 @@ from paretolearn.features.masks import masks_of
 from paretolearn.pareto.costs import FEATURES, PRICE, Cost
 
 _SIGNIFICANT_DIGITS = 12
+_FREE_CHOICES_TO_A_PRICE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,8 @@ class Choices:
         held = masks_of([subset], len(self))[0]
         n_payers = self.bills @ held
         extra, saved = (self._by_choice @ (self.amounts * (n_payers == n)) for n in (0, 1))
-        return np.maximum(np.where(held, saved, extra), self.amounts[self.amounts > 0].min() / 100)
+        least = self.amounts[self.amounts > 0].min() / _FREE_CHOICES_TO_A_PRICE
+        return np.maximum(np.where(held, saved, extra), least)
 
     def within(self, order: Iterable[int], budget: float) -> np.ndarray:
         """The forced choices, and then each of `order` that `budget` still allows.

@@ -13,7 +13,8 @@ _MOST_STEPS = 8
 _SPREAD = 0.08  # how far down a ranking a draw may reach, as a share of its length
 _STEP = 0.1  # the most swaps in one move, as a share of the size
 _CREDIBLE = 1.4  # a surrogate whose loss is this many times the best one's has missed the pattern
-_GROWTH = 1 / 12
+_GROWTH = 1 / 12  # by which share a forward selection grows in one step
+_BUDGET_CHANCES = (0.25, 0.2, 0.15, 0.4)  # of much less, just less, as much, and more
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ class Climber:
         wanted = draw(outsiders, (gradient / margins ** rng.random())[outsiders], 1, rng, 1)
         less = rng.uniform(lowest, size), max(lowest, size - margins[subset].min() / 2)
         more = self.choices.size(np.r_[subset, wanted])
-        return rng.choice([*less, size, more], p=(0.25, 0.2, 0.15, 0.4))
+        return rng.choice([*less, size, more], p=_BUDGET_CHANCES)
 
     def _exchange(
         self,

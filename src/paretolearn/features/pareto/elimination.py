@@ -18,6 +18,7 @@ SHARE_KEPT = 0.7
 MOST_SHUFFLED = 32
 _MOST_ROWS = 3000
 _MOST_ROWS_SHUFFLED = 1000
+_FIXED_SEED = 0  # all subsets get the same sample and the same shuffle
 
 
 def importances(
@@ -29,8 +30,8 @@ def importances(
     """
     choices, subset, labels, emphasis = task
     features, (train, test) = choices.features(subset), loss.folds[0]
-    train = train[sample_rows(len(train), _MOST_ROWS, 0)]
-    test = test[sample_rows(len(test), _MOST_ROWS_SHUFFLED, 0)]
+    train = train[sample_rows(len(train), _MOST_ROWS, _FIXED_SEED)]
+    test = test[sample_rows(len(test), _MOST_ROWS_SHUFFLED, _FIXED_SEED)]
     owners = choices.of_feature[features]
     try:
         model = fitted_on(loss.learner, loss.X, loss.y, loss.weights, features, train)
@@ -87,7 +88,7 @@ def _names(X: Any) -> list[str]:
 
 
 def _shuffled(X: Any, mask: np.ndarray) -> Any:
-    order = np.random.default_rng(0).permutation(X.shape[0])
+    order = np.random.default_rng(_FIXED_SEED).permutation(X.shape[0])
     if sparse.issparse(X):
         return sparse.csr_array(X.multiply(~mask) + X[order].multiply(mask))
     shuffled = X.copy()

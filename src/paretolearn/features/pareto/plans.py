@@ -24,6 +24,7 @@ from paretolearn.search.moead import MOEAD, ReferencePoints
 _GENERATIONS = {"left one out": 80, "raced": 8}
 _FULL_EFFORT_SIZE = {"left one out": 100, "raced": 25}
 _SHARE_OF_TIME_SEARCHING = 0.8
+_MOST_SPARED = MOST_FEATURES // 4  # the choices that screening leaves alone, cheapest first
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ class Plan:
         varying = np.intersect1d(varying_features(numbers), np.flatnonzero(owners >= 0))
         # Each choice that must stay in the search keeps one column, whatever the screening says.
         needed = choices.cheapest if choices.least > 1 or not len(varying) else choices.forced
-        if len(choices) <= MOST_FEATURES // 4 or choices.is_priced:
+        if len(choices) <= _MOST_SPARED or choices.is_priced:
             by_price = np.argsort(choices.margins(choices.forced), kind="stable")
-            cheap = by_price[np.isin(by_price, owners[varying])][: MOST_FEATURES // 4]
+            cheap = by_price[np.isin(by_price, owners[varying])][:_MOST_SPARED]
             needed = np.union1d(needed, cheap)
         preferred = np.r_[varying, np.arange(len(owners))]
         distinct, first = np.unique(owners[preferred], return_index=True)

@@ -16,6 +16,7 @@ from paretolearn.validation.splitting import Fold, sample_rows
 from paretolearn.validation.uncertainty import Estimate
 
 MOST_ROWS_IN_A_HEAT = 3000
+_FOLDS_TO_ONE_IN_A_HEAT = 3
 
 Outcome = np.ndarray | str
 """The trials on some folds, or why the model failed there."""
@@ -45,7 +46,7 @@ class Race:
     @classmethod
     def of(cls, loss: CrossValidated, choices: Choices, driver: Driver, heats: bool) -> "Race":
         workers, folds = driver.workers(loss), loss.folds
-        first = folds[: math.ceil(len(folds) / 3)] if heats else folds
+        first = folds[: math.ceil(len(folds) / _FOLDS_TO_ONE_IN_A_HEAT)] if heats else folds
         if heats and max(len(train) for train, _ in first) > 2 * MOST_ROWS_IN_A_HEAT:
             sampled = tuple((_sample(a, driver.seed), _sample(b, driver.seed)) for a, b in first)
             heat = _Stage(sampled, driver.memo("heats"))

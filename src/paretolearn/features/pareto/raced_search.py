@@ -26,6 +26,7 @@ _N_NOMINEES = 3
 _N_FINALISTS = 2
 _N_PRICED_NOMINEES = 16
 _N_PRICED_CHILDREN = 12
+_LEAST_WORTH = 0.001  # of a useful column, as a share of the most important one's
 
 
 @dataclass
@@ -62,8 +63,8 @@ class RacedProblem:
         if self.view.choices.is_priced:
             return seeds[_spread_front(objectives, MOST_POINTS)]
         # A size that the model cannot fit, or that has no seed, starts from the nearest one.
-        gaps = np.abs(objectives[:, 1] - self.budgets[:, None])
-        return seeds[[np.lexsort((objectives[:, 0], gap))[0] for gap in gaps]]
+        distances = np.abs(objectives[:, 1] - self.budgets[:, None])
+        return seeds[[np.lexsort((objectives[:, 0], row))[0] for row in distances]]
 
     def salvage(self) -> np.ndarray:
         seeds = np.concatenate(self._validated or [self._cut(self.view.path(0.0))])
@@ -119,7 +120,7 @@ class RacedProblem:
             )
             if len(worth):
                 order = self.view.completed(np.r_[subset[np.argsort(-worth, kind="stable")], order])
-                if (n_used := int((worth > 0.001 * worth.max()).sum())) < n_kept:
+                if (n_used := int((worth > _LEAST_WORTH * worth.max()).sum())) < n_kept:
                     n_useful = max(n_used + len(choices.forced), choices.least)
             elif n_kept > elimination.MOST_SHUFFLED:
                 n_kept = elimination.MOST_SHUFFLED

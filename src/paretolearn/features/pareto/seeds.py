@@ -18,13 +18,17 @@ _ROUND_COUNTS = (1, 1.5, 2, 3, 5, 7)
 _ROUND_PERCENTAGES = (2, 5, 10, 20, 30, 50)
 _N_SPAR_SWAPS = 3
 _N_PRICE_LEVELS = 8
+_LEAST_SHARE_OF_PRICE = 0.01
+_N_SMALLEST = 3
+_ODD_COUNT = 4  # so that every size up to five is searched
 
 
 def searched_sizes(n_features: int, smallest: int, largest: int) -> np.ndarray:
     """The counts and the shares of all features that people ask for, and both ends."""
     counts = np.outer(10 ** np.arange(len(str(largest))), _ROUND_COUNTS).ravel()
     shares = np.array(_ROUND_PERCENTAGES) * n_features / 100
-    sizes = np.rint([4, *counts, *shares, *(smallest + np.arange(3)), largest]).astype(int)
+    firsts = smallest + np.arange(_N_SMALLEST)
+    sizes = np.rint([_ODD_COUNT, *counts, *shares, *firsts, largest]).astype(int)
     return np.unique(sizes[(smallest <= sizes) & (sizes <= largest)])
 
 
@@ -32,7 +36,10 @@ def price_levels(choices: Choices) -> np.ndarray:
     """Budgets from the cheapest subset to the dearest, in equal steps and in equal ratios."""
     lowest = choices.size(choices.cheapest)
     highest = min(choices.size(np.arange(len(choices))), choices.most)
-    shares = np.r_[np.linspace(0, 1, _N_PRICE_LEVELS + 1), np.geomspace(0.01, 1, _N_PRICE_LEVELS)]
+    shares = np.r_[
+        np.linspace(0, 1, _N_PRICE_LEVELS + 1),
+        np.geomspace(_LEAST_SHARE_OF_PRICE, 1, _N_PRICE_LEVELS),
+    ]
     return np.unique(np.minimum(lowest + shares * (highest - lowest), highest))
 
 

@@ -12,13 +12,16 @@ import numpy as np
 from scipy import linalg, sparse
 
 from paretolearn.features.gram import Gram
+from paretolearn.features.stepwise import JITTER
 from paretolearn.runtime.compiled import compiled
 
 LOSSES = ("r1", "r2")
-JITTER = 1e-9
-"""Keeps a singular block invertible, as a share of its diagonal."""
 
 _MOST_NEWTON_STEPS = 50
+_RIDGE_TOLERANCE = 1e-5
+_LEAST_RIDGE = 1e-7  # as a share of the first
+_LEAST_SHARE_KEPT = 1 / 30  # of the ridge, in one step
+_LEAST_PIVOT = 1e-11  # below it, the other features determine a feature
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -109,7 +112,7 @@ def solve(gram: Gram, subset: np.ndarray, loss: str) -> np.ndarray:
 def _least_squares(G: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Pivoting gives a zero row to each feature that the others determine."""
     scale = np.sqrt(np.where(G.diagonal() > 0, G.diagonal(), 1))[:, None]
-    upper, order, rank, _ = linalg.lapack.dpstrf(G / scale / scale.T, tol=1e-11)
+    upper, order, rank, _ = linalg.lapack.dpstrf(G / scale / scale.T, tol=_LEAST_PIVOT)
     Z = np.zeros_like(B)
     if rank:
         basis = order[:rank] - 1
@@ -124,7 +127,7 @@ def _r2_among_features(G: np.ndarray, B: np.ndarray, total: float) -> np.ndarray
         return total - np.vdot(Z, B + ridge * Z), -2 * ridge * np.vdot(Z, slope)
 
     # A small residual is lost in that difference, so the search must not overshoot far.
-    return _at_fixed_point(G, B, total, squared_residual, least_share=1 / 30)
+    return _at_fixed_point(G, B, total, squared_residual, least_share=_LEAST_SHARE_KEPT)
 
 
 def _r2_among_rows(columns: np.ndarray, Y: np.ndarray, total: float) -> np.ndarray:
@@ -150,7 +153,7 @@ def _at_fixed_point(
     keeps at least `least_share` of the ridge.
     """
     ridge = 2 * np.sqrt(total)  # from above, because r = 0 can be a false fixed point
-    least, diagonal = 1e-7 * ridge, A.diagonal()
+    least, diagonal = _LEAST_RIDGE * ridge, A.diagonal()
     for _ in range(_MOST_NEWTON_STEPS):
         shifted = A.copy()
         np.fill_diagonal(shifted, diagonal + np.maximum(ridge, JITTER * diagonal))
@@ -161,7 +164,7 @@ def _at_fixed_point(
         squared = max(squared, (least / 2) ** 2)
         step = (2 * np.sqrt(squared) - ridge) / max(1 - ridge * rise / (2 * squared), 1e-12)
         step = np.clip(ridge + step, max(least_share * ridge, least), 2 * np.sqrt(total)) - ridge
-        if abs(step) <= 1e-5 * ridge:
+        if abs(step) <= _RIDGE_TOLERANCE * ridge:
             return solution + step * slope
         ridge += step
     return solution

@@ -7,8 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from paretolearn.features.gram import Gram
-from paretolearn.features.spar.reconstruction import JITTER, WideGram
+from paretolearn.features.spar.reconstruction import WideGram
+from paretolearn.features.stepwise import JITTER
 from paretolearn.runtime.compiled import compiled
+
+_LEAST_GAIN = 1e-12  # as a share of the labels' squared norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Swept:
         table[subset], table[:, subset], B[subset] = 0, 0, 0
         table -= factor.T @ factor
         weights = np.ascontiguousarray(B.T - fitted.T @ factor)
-        return cls(table, weights, table.diagonal().copy(), subset.copy(), 1e-12 * gram.total)
+        return cls(table, weights, table.diagonal().copy(), subset.copy(), _LEAST_GAIN * gram.total)
 
     @property
     def nbytes(self) -> int:

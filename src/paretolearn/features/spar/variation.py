@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -14,13 +13,12 @@ from paretolearn.features.spar.children import raw_children
 from paretolearn.features.spar.problem import SparProblem, ragged
 from paretolearn.features.spar.reconstruction import WideGram, loss_of, residual_norm, ridge_of
 from paretolearn.features.spar.sweeps import Swept, swap_among_rows
-from paretolearn.features.stepwise import swap
+from paretolearn.features.stepwise import BLUR, draw_n_extra, swap
 from paretolearn.runtime.memo import Memo
 from paretolearn.runtime.workers import Workers
 from paretolearn.search.protocols import Mating
 
 RECALL_RATE = 0.5
-_BLUR = 0.5
 _BYTES_AT_ONCE = 2**26
 _SWAPS_TO_A_TASK = 25
 
@@ -40,7 +38,7 @@ class RefineParents:
         sizes = problem.sizes[parents]
         children = raw_children(genomes, mating.parents, sizes, len(gram), rng)
         searched = np.flatnonzero(rng.random(len(children)) < self.local_search_rate)
-        n_extra = _n_extra(sizes, rng)
+        n_extra = draw_n_extra(sizes, rng)
         subsets: list[np.ndarray] = []
         for batch in np.array_split(searched, 1 + len(searched) * gram.G.nbytes // _BYTES_AT_ONCE):
             subsets += self._swapped(genomes[parents[batch]], sizes[batch], n_extra[batch], rng)
@@ -113,15 +111,10 @@ def _swap(gram: Gram, move: tuple[np.ndarray, int, float, int]) -> np.ndarray:
     if not (isinstance(gram, WideGram) and len(subset) > len(gram.Y)):
         return swap(gram, subset, size, ridge, rng)
     n_outside = len(gram) - len(subset)
-    n_admitted = min(max(size - len(subset), 0) + _n_extra(size, rng), n_outside)
+    n_admitted = min(max(size - len(subset), 0) + draw_n_extra(size, rng), n_outside)
     blur = _blur(n_admitted, min(n_outside, 2 * n_admitted), rng)
     return swap_among_rows(gram, subset, size, ridge, blur)
 
 
-def _n_extra(size: Any, rng: Generator) -> Any:
-    """How many features a swap admits beyond `size`, which may be an array."""
-    return rng.integers(1, 4 + size // 8)
-
-
 def _blur(n_admitted: int, n_candidates: int, rng: Generator) -> np.ndarray:
-    return np.exp(_BLUR * rng.standard_normal((n_admitted, n_candidates), dtype=np.float32))
+    return np.exp(BLUR * rng.standard_normal((n_admitted, n_candidates), dtype=np.float32))

@@ -22,6 +22,8 @@ from paretolearn.validation.splitting import sample_rows
 MOST_ROWS = 4000
 MOST_NEIGHBOURS = 1500
 
+_WIDEST_SPREAD = 1000  # within what single precision can square
+_LARGEST_C = 100
 _OTHER_LINEAR_MODELS = RidgeClassifier | RidgeClassifierCV | LinearDiscriminantAnalysis
 
 
@@ -64,12 +66,14 @@ def surrogates_for(
     if steps or not isinstance(core, LogisticRegression | MLkNN | KNeighborsClassifier):
         X = X / np.where((spreads := X.std(axis=0)) > 0, spreads, 1)
     else:
-        X = X / np.maximum(X.std(axis=0) / 1000, 1)  # within what single precision can square
+        X = X / np.maximum(X.std(axis=0) / _WIDEST_SPREAD, 1)
     X, labels = X.astype(np.float32), labels[rows].astype(np.float32)
     weights = (weights[rows] / weights[rows].mean()).astype(np.float32)[:, None]
 
     C = core.C if isinstance(core, LogisticRegression) else 1
-    logistic = Logistic(X.T.copy(), labels.T.copy(), weights[:, 0], are_classes, 1 / min(C, 100))
+    logistic = Logistic(
+        X.T.copy(), labels.T.copy(), weights[:, 0], are_classes, 1 / min(C, _LARGEST_C)
+    )
     keeps_columns = all(isinstance(step, OneToOneFeatureMixin | SimpleImputer) for step in steps)
     if keeps_columns and _is_linear(core):
         return [logistic]

@@ -11,6 +11,10 @@ from scipy.special import logit
 
 _OPTIONS = {"maxiter": 25, "ftol": 2e-5, "maxcor": 5}
 _TINY = 1e-6
+_JITTER = 1e-4  # keeps the overlaps of near copies invertible in single precision
+_LEAST_LEFT_TO_OTHERS = 0.1  # the share of a row's fit that is not owed to the row itself
+_ROWS_PER_UNIT_OF_GAIN = 10  # a guess of how far a fit lowers the summed log loss
+_SUREST_SCORE = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,7 @@ class Logistic:
         curvatures = self.weights * chances * (1 - chances)
         squares = np.square(rotated)
         leverages = (1 / (curvatures @ squares.T + self.penalty)) @ squares
-        pulls = leverages / np.maximum(1 - leverages * curvatures, 0.1)
+        pulls = leverages / np.maximum(1 - leverages * curvatures, _LEAST_LEFT_TO_OTHERS)
         unseen = self._chances(scores - pulls * self.weights * (self.labels - chances))[0]
         return float((self.weights * np.square(unseen - self.labels)).mean(dtype=float))
 
@@ -62,7 +66,7 @@ class Logistic:
         overlaps = (X[subset] * shared) @ X.T - totals.sum() * np.outer(means[subset], means)
         norms = np.maximum(squares.sum(axis=1) - totals.sum() * means**2, _TINY)
         ridge = self.penalty * totals.sum() ** 2 / np.square(totals).sum()
-        inverse = linalg.inv(overlaps[:, subset] + np.diag(ridge + 1e-4 * norms[subset]))
+        inverse = linalg.inv(overlaps[:, subset] + np.diag(ridge + _JITTER * norms[subset]))
         unexplained = norms - np.einsum("ij,ij->j", overlaps, inverse @ overlaps)
         unexplained[subset] = 1 / inverse.diagonal() - ridge
         own = (squares - np.square(sums) / totals) * (unexplained / norms)[:, None]
@@ -88,7 +92,7 @@ class Logistic:
         penalties = np.r_[0, np.full(len(subset), self.penalty)]
         curvatures = np.outer(shares * (1 - shares) / 2, np.r_[len(weights), spreads.clip(0)])
         # L-BFGS begins with a step of length 1, so this also says how far the optimum may be.
-        steps = np.sqrt(len(weights) / 10 / (curvatures + self.penalty))
+        steps = np.sqrt(len(weights) / _ROWS_PER_UNIT_OF_GAIN / (curvatures + self.penalty))
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             parameters = start + point.reshape(steps.shape) * steps
@@ -107,11 +111,11 @@ class Logistic:
     def _chances(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and the logarithms of what the odds were divided by."""
         if not self.are_classes:
-            bounded = np.clip(scores, -15, 15)
+            bounded = np.clip(scores, -_SUREST_SCORE, _SUREST_SCORE)
             odds = np.exp(bounded)
             return odds / (1 + odds), np.log(1 + odds) + np.maximum(scores - bounded, 0)
         highest = scores.max(axis=0)
-        odds = np.exp(np.maximum(scores - highest, -30))
+        odds = np.exp(np.maximum(scores - highest, -2 * _SUREST_SCORE))
         totals = odds.sum(axis=0)
         return odds / totals, np.log(totals) + highest
 

@@ -14,6 +14,7 @@ from paretolearn.runtime.compiled import compiled
 N_VOTERS = 40
 N_SOFT_NEIGHBOURS = 40
 TEMPERATURE = 0.5  # as a share of the typical range of a row's distances to its neighbours
+_ROWS_PER_NEIGHBOUR = 4  # or among few rows all would have the same neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Neighbourhood:
         return np.ravel(squares - 2 * (self.X * (pairs @ self.X)).sum(axis=0))
 
     def _nearest(self, columns: Any, k: int) -> np.ndarray:
-        k = min(k, max(1, len(self.labels) // 4))
+        k = min(k, max(1, len(self.labels) // _ROWS_PER_NEIGHBOUR))
         return nearest(columns, None, k, exact=False)
 
 

@@ -9,6 +9,8 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 _N_FOLDS = 3
+_N_LEAVES = 24
+_LEAST_ROWS_IN_A_LEAF = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ class Partition:
         return -worth
 
     def _fit(self, X: np.ndarray, rows: np.ndarray) -> DecisionTreeRegressor:
-        tree = DecisionTreeRegressor(max_leaf_nodes=24, min_samples_leaf=5, random_state=0)
+        tree = DecisionTreeRegressor(
+            max_leaf_nodes=_N_LEAVES, min_samples_leaf=_LEAST_ROWS_IN_A_LEAF, random_state=0
+        )
         with config_context(skip_parameter_validation=True):
             return tree.fit(X[rows], self.labels[rows], self.weights[rows, 0], check_input=False)
