@@ -3,15 +3,17 @@
 import re
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
 from paretolearn.cli.spelling import with_flags
+from paretolearn.runtime.memory import TooLittleMemory
 
 MISTAKE = 2
 INTERRUPTED = 130
@@ -57,8 +59,8 @@ def plain_messages() -> Iterator[None]:
     """Show each warning once, as a notice, and end a user's mistake with one message."""
     shown: set[str] = set()
 
-    def show_once(message: Warning | str, *origin: object, **output: object) -> None:
-        if (text := str(message)) not in shown:
+    def show_once(message: Warning | str, category: type, *origin: Any, **output: Any) -> None:
+        if (text := _notice_of(message, category)) and text not in shown:
             shown.add(text)
             notify(text)
 
@@ -86,11 +88,21 @@ def uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
+def _notice_of(warning: Warning | str, category: type) -> str | None:
+    """Other libraries warn of settings and code that a command's user neither chose nor sees."""
+    if category.__name__ == "ConvergenceWarning":
+        return "Some learners stopped at their limit of iterations, and are used as they were then."
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    issuer = next(name for name in modules if name not in (__name__, "warnings", "_py_warnings"))
+    is_own = issuer.startswith("paretolearn.") and issubclass(category, UserWarning)
+    return str(warning) if is_own else None
+
+
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror}. Check the path, its permissions and the free space."
-    if isinstance(error, MemoryError) and not str(error):
+    if isinstance(error, MemoryError) and not isinstance(error, TooLittleMemory):
         return "Memory ran out. Use fewer rows or columns, or lower --jobs."
     return str(error)
 

@@ -99,7 +99,8 @@ def fit(
     writing = folder.fitting(may_exist=resume or overwrite) if folder else nullcontext()
     with writing, workers(jobs, scheduler) as n_jobs:
         formats = {flag.name: reading[flag.name] for flag in FORMAT_FLAGS if flag.name in reading}
-        price_of = load_prices(prices, formats.get("encoding", "utf-8-sig")) if prices else None
+        spelling = {name: formats[name] for name in ("encoding", "decimal") if name in formats}
+        price_of = load_prices(prices, **spelling) if prices else None
         dataset = load_dataset(data, order_by=order_by, **with_text_for(cost, reading))
         names = dataset.feature_names
         columns = {

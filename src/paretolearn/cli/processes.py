@@ -2,16 +2,22 @@
 
 import signal
 import sys
+import warnings
 from typing import Any
 
 from joblib.parallel import LokyBackend
+
+
+def _keep_quiet() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warnings.simplefilter("ignore")  # they would be printed raw, past the command's own notices
 
 
 class QuietProcesses(LokyBackend):
     """Ctrl-C reaches the whole process group, and each worker would answer with a traceback."""
 
     def __init__(self) -> None:
-        super().__init__(initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+        super().__init__(initializer=_keep_quiet)
 
     if sys.platform != "win32":
 

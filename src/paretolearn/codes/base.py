@@ -18,6 +18,8 @@ from paretolearn.codes.decoders.plain import Decoder
 from paretolearn.codes.learners.margins import margins
 from paretolearn.codes.learners.settings import check_settings, parts_of, take_class_weights
 from paretolearn.codes.learners.training import TrainingSet, take_rows
+from paretolearn.runtime.frames import as_pandas
+from paretolearn.runtime.numerics import FloatDefaultsMixin
 from paretolearn.validation.fitting import takes_weights
 from paretolearn.validation.splitting import checked_weights
 
@@ -30,7 +32,7 @@ def default_learner(n_rows: int) -> BaseEstimator:
     return SVC(C=10) if n_rows <= MOST_ROWS_FOR_SVM else LogisticRegression(solver="liblinear")
 
 
-class BaseCodeClassifier(ClassifierMixin, BaseEstimator):
+class BaseCodeClassifier(FloatDefaultsMixin, ClassifierMixin, BaseEstimator):
     """A binary learner per column of a code, and a decoder."""
 
     estimator: Any
@@ -63,7 +65,9 @@ class BaseCodeClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked_rows(self, X: Any, reset: bool) -> Any:
         has_pipeline = any(isinstance(part, Pipeline) for part in parts_of(self.estimator))
-        if has_pipeline and isinstance(X, pd.DataFrame):  # it may want names, and text
+        if has_pipeline and isinstance(
+            X := as_pandas(X), pd.DataFrame
+        ):  # it may want names, and text
             assert_all_finite(X.select_dtypes("number").to_numpy(float), allow_nan=True)
             return validate_data(self, X, skip_check_array=True, reset=reset)
         allows_nan = has_pipeline or get_tags(self).input_tags.allow_nan
@@ -117,7 +121,7 @@ class BaseCodeClassifier(ClassifierMixin, BaseEstimator):
                     f"With {n_rows:,} rows the default learner is logistic regression, but a fit "
                     f"on {MOST_ROWS_FOR_SVM:,} of them or fewer, as in cross-validation, gets an "
                     "SVM. Set `estimator` to have one learner in both.",
-                    stacklevel=4,
+                    stacklevel=5,
                 )
             return default_learner(n_rows)
         learner = self.estimator

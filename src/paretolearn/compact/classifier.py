@@ -43,7 +43,7 @@ from paretolearn.search.estimator import SearchEstimator
 from paretolearn.search.loop import Search, State
 from paretolearn.search.moead import MOEAD, ReferencePoints
 from paretolearn.validation.decisions import class_offsets
-from paretolearn.validation.scoring import Scorer, sklearn_scorer
+from paretolearn.validation.scoring import Scorer, rows_for_scorer, sklearn_scorer
 from paretolearn.validation.splitting import Fold, KeepsSplits, checked_weights, folds_of
 
 _N_FOLDS = 3
@@ -198,6 +198,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         self._check_choice_of_point()
         check_count("n_generations", self.n_generations, least=0)
         sklearn_scorer(self.scoring)
+        given = X
         course, y, weights = self._course(X, y, sample_weight, input_bytes, tutor)
         X, classes = course.X, None if course.multilabel else self.classes_
 
@@ -209,7 +210,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
                 classes,
                 weights=None if weights is None else weights[rows],
                 groups=rows if groups is None else np.asarray(groups)[rows],
-                X=X[rows] if callable(self.scoring) else None,
+                X=rows_for_scorer(self, given, rows),
                 default="brier_loss" if course.multilabel else None,
             )
 

@@ -13,9 +13,11 @@ from paretolearn.data.features import find_features
 from paretolearn.data.kinds.known import features_like
 from paretolearn.data.kinds.numerals import EXACT_INTEGERS
 from paretolearn.data.readers.frame import read_frame
+from paretolearn.data.readers.frame_types import plain_frame
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, positions_of
 from paretolearn.data.table import Column, Table, compact_csr, listed
+from paretolearn.runtime.frames import as_pandas
 
 
 def table_of(X: Any, text: Selection | bool = ()) -> tuple[Table, Schema]:
@@ -38,8 +40,9 @@ def table_of(X: Any, text: Selection | bool = ()) -> tuple[Table, Schema]:
     """
     if isinstance(X, Table):
         return X, getattr(X, "schema", None) or _schema(X.columns, has_names=True)
-    has_names = isinstance(X, pd.DataFrame)
-    X = _two_dimensional(X)
+    X, notices = _two_dimensional(X), []
+    if has_names := isinstance(X, pd.DataFrame):
+        X, notices = plain_frame(X)
     if 0 in X.shape:
         raise ValueError(
             f"X has {X.shape[0]} sample(s) and {X.shape[1]} feature(s) (shape={X.shape}) while a "
@@ -51,6 +54,7 @@ def table_of(X: Any, text: Selection | bool = ()) -> tuple[Table, Schema]:
     if not source.is_sparse:
         source = _with_doubtful_numbers_unread(source)
     table, columns = find_features(source, ReadOptions(), {}, (), text)
+    table = replace(table, notices=[*notices, *table.notices])
     return table, _schema(columns, has_names=has_names)
 
 
@@ -69,8 +73,10 @@ def table_like(X: Any, schema: Schema, names: Sequence[str]) -> Table:
     """
     if isinstance(X, Table):
         return X
-    given = _names(X) if isinstance(X, pd.DataFrame) else None
-    X = _two_dimensional(X)
+    X, given = _two_dimensional(X), None
+    if isinstance(X, pd.DataFrame):
+        X = plain_frame(X, names if schema.has_names else None)[0]
+        given = _names(X)
     if given is None or not (schema.has_names or schema.by_name.keys() & given):
         given = _names_by_position(X.shape[1], schema)
     _require_distinct(given, names)
@@ -79,7 +85,7 @@ def table_like(X: Any, schema: Schema, names: Sequence[str]) -> Table:
 
 
 def _two_dimensional(X: Any) -> Any:
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := as_pandas(X), pd.DataFrame):
         return X
     if not sparse.issparse(X):
         # NumPy would turn a row of numbers and words into words alone.

@@ -1,31 +1,39 @@
 """The file of what columns cost."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
-from paretolearn.data.kinds.known import KnownKindReader
+from paretolearn.data.kinds.cells import Cells
+from paretolearn.data.kinds.numerals import decimal_mark, parse_numbers
 from paretolearn.data.loading import blaming
 from paretolearn.data.readers import read_source
-from paretolearn.data.readers.source import ReadOptions
-from paretolearn.data.table import Column, listed
+from paretolearn.data.readers.source import ReadOptions, Source
+from paretolearn.data.table import listed
 
 _HEADER = ["columns", "price"]
+_ADVICE = re.compile(
+    r"(?<=\.) [A-Z][^.`]*`\w+[=`].*"
+)  # from the first sentence that names an option
 
 
-def load_prices(path: Path, encoding: str = "utf-8-sig") -> dict[str | tuple[str, ...], float]:
-    """`ParetoSelector`'s `prices`. A row joins with ``|`` the columns that share one price."""
-    options = ReadOptions(encoding=encoding, expected_names=frozenset(_HEADER))
+def load_prices(
+    path: Path, encoding: str = "utf-8-sig", decimal: str | None = None
+) -> dict[str | tuple[str, ...], float]:
+    """`ParetoSelector`'s `prices`. A row joins with ``|`` the columns that share one price.
+
+    `decimal` is the data's, and so settles only what the prices themselves leave open.
+    """
     prices: dict[str | tuple[str, ...], float] = {}
     with blaming(path):
-        source = read_source(path, options)
+        source = _read(path, encoding)
         names = [name.lower() for name in source.feature_names]
         if not set(_HEADER) <= set(names):
             raise ValueError(f"its header must be columns,price; it has {listed(names)}.")
-        amounts = KnownKindReader(source, options).read_as(
-            names.index("price"), Column("price", "number")
-        )
-        cells = source.series(names.index("columns")).astype("str").fillna("")
+        amounts = _amounts(source, source.cells(names.index("price")), decimal)
+        written = source.cells(names.index("columns"))
+        cells = written.spread(written.values, "").tolist()
         for row, (cell, price) in enumerate(zip(cells, amounts, strict=True)):
             columns = tuple(name.strip() for name in cell.split("|") if name.strip())
             if not columns or not 0 <= price < np.inf:
@@ -34,3 +42,26 @@ def load_prices(path: Path, encoding: str = "utf-8-sig") -> dict[str | tuple[str
                 raise ValueError(f"{source.locate(row)} prices {cell!r} again. Keep one price.")
             prices[key] = float(price)
     return prices
+
+
+def _read(path: Path, encoding: str) -> Source:
+    try:
+        return read_source(path, ReadOptions(encoding=encoding, expected_names=frozenset(_HEADER)))
+    except ValueError as error:
+        # The options that the reader would advise are those of the data, not of this file.
+        cause = _ADVICE.sub("", str(error))
+        raise ValueError(
+            f"{cause} Save it as CSV in UTF-8, under the header columns,price, with quotes around "
+            "a cell that holds a comma."
+        ) from error
+
+
+def _amounts(source: Source, cells: Cells, decimal: str | None) -> np.ndarray:
+    may_have_commas = source.may_have_decimal_commas or "," in "".join(cells.values)
+    if not (mark := decimal_mark(cells) or (decimal if may_have_commas else ".")):
+        example = next(value for value in cells.values if "." in value or "," in value)
+        raise ValueError(
+            f"the price {example!r} on {source.locate(cells.first_row(example))} could have "
+            "decimals or thousands. Write thousands with no mark, and at most two decimals."
+        )
+    return cells.spread(parse_numbers(cells.values, mark))

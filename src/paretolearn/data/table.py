@@ -25,12 +25,15 @@ class Column:
         The values of a nominal column, in declared order.
     date_format : str or None
         How the dates were spelled, if not as in ISO 8601.
+    unit : str or None
+        "seconds" for numbers that came as durations or times of day.
     """
 
     name: str
     kind: Kind
     categories: tuple[str, ...] = ()
     date_format: str | None = None
+    unit: str | None = field(default=None, repr=False)  # a stopped RUN knows its data by the repr
 
     @property
     def is_usable(self) -> bool:
@@ -142,6 +145,11 @@ def compact_csr(matrix: Any) -> sparse.csr_array:
 def days_since_1970(dates: pd.Series) -> np.ndarray:
     """Dates as numbers, with NaN for a missing value."""
     return (dates.to_numpy("datetime64[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "D")
+
+
+def in_seconds(durations: np.ndarray) -> np.ndarray:
+    """Durations of any unit as numbers, with NaN for a missing value."""
+    return durations / np.timedelta64(1, "s")
 
 
 def listed(names: Sequence[object], limit: int = 6) -> str:

@@ -7,6 +7,9 @@ import numpy as np
 
 from paretolearn.data.dataset import Schema
 from paretolearn.data.kinds.cells import Cells
+from paretolearn.data.kinds.dates import date_formats
+from paretolearn.data.kinds.durations import are_durations
+from paretolearn.data.kinds.numerals import parse_numbers
 from paretolearn.data.kinds.spelling import (
     MISSING_WORDS,
     TRUTH,
@@ -23,6 +26,7 @@ from paretolearn.runtime.memory import require_memory
 
 _WHOLE_NUMBER = re.compile(r"(0|[-+]?[1-9][0-9]{0,14})(\.0+)?")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
+_FEW_CLASSES, _MANY_CLASSES = 30, 100
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,9 @@ def read_target(
         if separator:
             return _tags(source, position, separator, missing)
         _require_repeats(column.name, cells)
+    notices = [] if is_categorical else amount_notices(f"The target {column.name!r}", cells)
     if all(map(_WHOLE_NUMBER.fullmatch, cells.values)):
-        return _classes(cells, int, [])
-    notices = []
+        return _classes(cells, int, notices)
     if like_missing := [name for name in cells.values if name.lower() in MISSING_WORDS]:
         notices.append(
             f"{listed(like_missing)} in column {column.name!r} is read as a class. "
@@ -119,6 +123,23 @@ def read_target_like(
             "Name the classes in the same way in both."
         )
     return _classes(cells, int, notices)
+
+
+def amount_notices(subject: str, cells: Cells) -> list[str]:
+    """A notice if the classes look like amounts. Numbered classes of like sizes do not."""
+    values, counts = cells.values, cells.counts
+    if len(values) <= _FEW_CLASSES:
+        return []
+    if len(values) <= _MANY_CLASSES and counts.max() <= 2 * counts.min():
+        return []
+    are_numbers = any(np.isfinite(parse_numbers(values, mark)).mean() > 0.9 for mark in ".,")
+    if not (are_numbers or are_durations(values) or date_formats(values)):
+        return []
+    return [
+        f"{subject} looks like an amount, but its {len(values):,} different values are taken as "
+        "classes with no order, so a near miss is wholly wrong. If it is an amount, sort it into a "
+        "few ranges first."
+    ]
 
 
 def _classes(cells: Cells, kind: type, notices: list[str]) -> Target:

@@ -20,10 +20,12 @@ from paretolearn.model.methods import make_method
 from paretolearn.model.table import TableClassifier
 from paretolearn.runtime.arguments import check_count, check_number
 from paretolearn.runtime.files import locked
+from paretolearn.runtime.numerics import float_defaults
 from paretolearn.runtime.seeding import seeded_clone
 from paretolearn.validation.scoring import sklearn_scorer
 
 
+@float_defaults
 def compare(
     data: Any,
     methods: Any,
@@ -116,7 +118,7 @@ def compare(
         warnings.warn(
             f"{n_failed} of {len(trials)} runs failed. The first was {first.method} on "
             f"{first.dataset}: {first.failure}",
-            stacklevel=2,
+            stacklevel=3,
         )
     return comparison
 

@@ -13,9 +13,11 @@ from sklearn.utils import _safe_indexing, check_array, check_consistent_length
 
 from paretolearn.data.dataset import Dataset, Schema
 from paretolearn.data.frames import table_of
+from paretolearn.data.given_targets import target_of
 from paretolearn.data.loading import load_dataset
 from paretolearn.data.table import Column, Table, compact_csr
 from paretolearn.multilabel.targets import as_labels
+from paretolearn.runtime.frames import as_pandas
 
 
 class AsGiven(Dataset):
@@ -86,9 +88,10 @@ def _dataset_of(source: Any, preprocess: bool, reading: dict[str, Any]) -> Datas
 
 
 def _of_pair(X: Any, y: Any, preprocess: bool) -> Dataset:
+    y = target_of(y)[0]
     check_consistent_length(X, y)
     if preprocess:
-        table = _table_of(X)
+        table = _table_of(as_pandas(X))
     else:
         table = Table(X=X.tocsr() if sparse.issparse(X) else X, columns=[], notices=[])
     labels, classes = as_labels(y)

@@ -67,7 +67,7 @@ def _narrow(learner: Any, names: Any, features: np.ndarray) -> None:
 def _first_parts(learner: Any) -> list[Any]:
     """The estimators inside `learner` that get its X as it is."""
     if isinstance(learner, Pipeline):
-        return [learner.steps[0][1]]
+        return [step for _, step in learner.steps if step not in (None, "passthrough")][:1]
     if isinstance(learner, FeatureUnion):
         return [part for _, part in learner.transformer_list]
     if hasattr(learner, "estimator"):

@@ -1,6 +1,6 @@
 """The training rows and the held-out rows, with no row or group on both sides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from paretolearn.validation.splitting import hold_out
 HELD_OUT_SHARE = 0.3
 
 _FEWEST_ROWS = 4
+_NEAR_THE_SHARE = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,10 @@ def sides_of(data: Dataset, test: Dataset | None, seed: int, group_copies: bool)
     if copies is None or copies.max() + 1 < _FEWEST_ROWS:
         train, held = hold_out(data.y, HELD_OUT_SHARE, seed, data.groups)
         if data.groups is not None:
-            return _without_seen_rows(data.take(train), data.take(held))
+            sides = _without_seen_rows(data.take(train), data.take(held))
+            return replace(
+                sides, notices=[*_of_uneven_groups(len(held), len(data.y)), *sides.notices]
+            )
         return Sides(data.take(train), data.take(held), [])
     originals = np.unique(copies, return_index=True)[1]
     is_held = np.isin(copies, hold_out(data.y[originals], HELD_OUT_SHARE, seed)[1])
@@ -47,6 +51,16 @@ def sides_of(data: Dataset, test: Dataset | None, seed: int, group_copies: bool)
         "All copies of a row are kept on one side of the split, so that none is scored as new."
     )
     return Sides(data.take(~is_held), data.take(is_held), [notice])
+
+
+def _of_uneven_groups(n_held: int, n_rows: int) -> list[str]:
+    if abs(n_held / n_rows - HELD_OUT_SHARE) <= _NEAR_THE_SHARE:
+        return []
+    return [
+        f"The groups are few or uneven, so {n_held / n_rows:.0%} of the rows are held out and not "
+        f"{HELD_OUT_SHARE:.0%}: {n_rows - n_held:,} are for training and {n_held:,} for scoring. "
+        "To choose the rows to score on, move them to a file and name it with `test`."
+    ]
 
 
 def _without_seen_rows(train: Dataset, test: Dataset) -> Sides:

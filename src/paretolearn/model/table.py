@@ -21,7 +21,10 @@ from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_like, table_of
+from paretolearn.data.given_targets import target_of
+from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.table import Table
+from paretolearn.data.targets import amount_notices
 from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.model import leakage
 from paretolearn.model.compact import CompactPoints
@@ -31,8 +34,11 @@ from paretolearn.model.terms import StrongestTerms
 from paretolearn.multilabel.targets import label_classes
 from paretolearn.pareto.front import Front
 from paretolearn.runtime.arguments import check_count
+from paretolearn.runtime.frames import as_pandas
 from paretolearn.search.estimator import SearchEstimator, pick_point
+from paretolearn.validation.fitting import group_argument, takes_weights, weight_argument
 from paretolearn.validation.predictions import probabilities_of
+from paretolearn.validation.scoring import scoring_on
 
 # With fewer, copies cannot flatter a validated loss by much.
 _MANY_COPIES = 0.02
@@ -139,22 +145,28 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         points = _points_for(search)
         if y is None:
             raise ValueError("TableClassifier requires y to be passed, but the target y is None.")
-        target = y.toarray() if sparse.issparse(y) else np.asarray(y)  # type: ignore[union-attr]
+        given, X = X, as_pandas(X)
+        target, labels = target_of(y)
         text = points.reads_text if self.text is None else self.text
         table, schema = table_of(X, text or ())
         check_consistent_length(table.X, target)
-        if target.ndim == 2 and isinstance(y, pd.DataFrame):
-            schema = replace(schema, labels=[str(name) for name in y.columns])
+        schema = replace(schema, labels=labels or schema.labels)
         notes = leakage.in_training_rows(table, target, schema.labels)
+        if table is not X and target.ndim == 1:  # a file's reader has said it
+            notes += amount_notices("y", Cells.of_series(pd.Series(target)))
         if groups is None and self.group_copies and _draws_its_own_folds(search):
             copies = leakage.copies_in(table)
             if copies is not None and copies.max() + 1 <= (1 - _MANY_COPIES) * len(copies):
                 groups = copies
                 notes.append("Validation kept the copies of a row in one fold.")
         metadata = _metadata(search, sample_weight=sample_weight, groups=groups)
-        self._take_over(*points.fitted_to(search, table, schema, target, **metadata), target)
+        with scoring_on(search, None if table is X else given):
+            fitted = points.fitted_to(search, table, schema, target, **metadata)
+        self._take_over(*fitted, target)
         self.schema_, self._notes = schema, [*table.notices, *self.encoder_.notices_, *notes]
-        self.n_features_in_ = len(table.columns if table is X else schema.columns)
+        self.n_features_in_ = len(
+            table.columns if table is X else getattr(X, "columns", schema.columns)
+        )
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
@@ -177,6 +189,10 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         """The classifier's own scores."""
         encoded = self._encoded(X)
         return self.classifier_.decision_function(encoded)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows whose class, or whose every label, is predicted right."""
+        return super().score(X, target_of(y)[0], sample_weight)
 
     def strongest_terms(self, point: int | None = None, n: int = 5) -> dict[Any, list[str]]:
         """The terms of a text that speak most for each class or label.
@@ -272,7 +288,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
             check_is_fitted(self)
         table = table_like(X, self.schema_, self.required_columns_)
         for notice in [] if table is X else table.notices:
-            warnings.warn(notice, stacklevel=3)
+            warnings.warn(notice, stacklevel=4)
         return self._selected[1].transform(table)
 
     def _unfitted_search(self) -> Any:
@@ -337,9 +353,9 @@ def _metadata(search: Any, sample_weight: Any = None, groups: Any = None) -> dic
     """What `search.fit` is given. A method that validates nothing has no use for groups."""
     metadata = {}
     if sample_weight is not None:
-        if not has_fit_parameter(search, "sample_weight"):
+        if not takes_weights(search):
             raise ValueError(f"{type(search).__name__} takes no sample_weight.")
-        metadata["sample_weight"] = sample_weight
-    if groups is not None and has_fit_parameter(search, "groups"):
-        metadata["groups"] = np.asarray(groups)
+        metadata[weight_argument(search)] = sample_weight
+    if groups is not None and (name := group_argument(search)):
+        metadata[name] = np.asarray(groups)
     return metadata

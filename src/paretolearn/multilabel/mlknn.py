@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from paretolearn.multilabel.neighbors import nearest
 from paretolearn.multilabel.targets import as_labels, label_classes
 from paretolearn.runtime.arguments import check_count, check_number
+from paretolearn.runtime.numerics import FloatDefaultsMixin
 
 
-class MLkNN(ClassifierMixin, BaseEstimator):
+class MLkNN(FloatDefaultsMixin, ClassifierMixin, BaseEstimator):
     """Multi-label k-nearest neighbours: Bayes' rule on how many neighbours have each label.
 
     A training row is not its own neighbour, though its duplicates are. The lower row index

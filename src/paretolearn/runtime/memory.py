@@ -9,6 +9,10 @@ import psutil
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
+class TooLittleMemory(MemoryError):
+    """Unlike another library's `MemoryError`, it names what needs the memory, and the cure."""
+
+
 def available_bytes() -> int:
     """What this process may still allocate: free memory, under any container or `ulimit` cap."""
     process = psutil.Process()
@@ -27,7 +31,7 @@ def require_memory(n_bytes: float, purpose: str, cure: str) -> None:
     """Raise `MemoryError`, naming the need and the cure, unless `n_bytes` can be allocated."""
     available = available_bytes()
     if n_bytes > available:
-        raise MemoryError(
+        raise TooLittleMemory(
             f"{purpose} would need about {_in_units(n_bytes)} of memory, "
             f"and {_in_units(available)} is available. {cure}"
         )

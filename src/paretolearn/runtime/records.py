@@ -33,8 +33,11 @@ def as_records(value: Any) -> Any:
             return {TYPE: "Tree", **convert(trees.state_of(part))}
         if isinstance(part, PurePath):  # it is not trusted, and does not load on every system
             return str(part)
-        if type(part) is dict and any(isinstance(key, tuple) for key in part):  # as in `prices`
-            return {TYPE: "Pairs", "pairs": convert([*part.items()])}
+        if isinstance(part, dict) and not all(type(key) is str and key != TYPE for key in part):
+            # skops spells keys as text, and reads "false" back as True.
+            empty = copy(part)
+            empty.clear()
+            return {TYPE: "Pairs", "pairs": convert([*part.items()]), "into": empty}
         if name := names.get(f"{type(part).__module__}.{type(part).__name__}"):
             return {TYPE: name, **convert(_state_of(part, OWN_TYPES[name].private.split()))}
         return part
@@ -52,7 +55,9 @@ def from_records(value: Any) -> Any:
             return part
         state = convert({key: item for key, item in part.items() if key != TYPE})
         if part[TYPE] == "Pairs":
-            return dict(state["pairs"])
+            mapping = state.get("into", {})
+            mapping.update(dict(state["pairs"]))
+            return mapping
         return trees.tree_of(state) if part[TYPE] == "Tree" else _rebuilt(part[TYPE], state)
 
     return _substituted(value, object_of)

@@ -1,6 +1,7 @@
 """Parallel work on data that each worker receives once."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cache, partial
@@ -12,6 +13,7 @@ from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
 from paretolearn.runtime.clock import Clock, OutOfTime
+from paretolearn.runtime.numerics import float_defaults
 from paretolearn.runtime.progress import Progress
 
 Shared = TypeVar("Shared")
@@ -82,7 +84,8 @@ class Workers(Generic[Shared]):
 
     def _pool(self) -> Parallel:
         if self._parallel is None:
-            # Threads that each set and restore the limit would lift it under one another.
+            # Threads that each set and restore these would undo them under one another.
+            self._resources.enter_context(warnings.catch_warnings())
             self._resources.enter_context(one_blas_thread())
             self._parallel = self._resources.enter_context(self._new_pool())
         return self._parallel
@@ -107,6 +110,7 @@ def _itself(shared: Shared) -> Shared:
     return shared
 
 
+@float_defaults
 def _run(
     function: Callable[[Any, Any], Any],
     fetch: Callable[[], Any],

@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from paretolearn.pareto.front import Front, choose, cost_of, take
 from paretolearn.runtime.arguments import check_count, check_number
+from paretolearn.runtime.numerics import FloatDefaultsMixin
 from paretolearn.search.driver import Driver
 from paretolearn.search.loop import State
 
 
-class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
+class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
     """An estimator that searches a front and selects one of its points."""
 
     _size_parameter: str
@@ -83,7 +84,7 @@ class SearchEstimator(BaseEstimator, metaclass=ABCMeta):
         self._select(self._default_point())
         if driver.stop_reason == "interrupted":
             warnings.warn(
-                "The search was interrupted; its best front so far is kept.", stacklevel=3
+                "The search was interrupted; its best front so far is kept.", stacklevel=4
             )
         return self
 

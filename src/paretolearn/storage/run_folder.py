@@ -43,12 +43,12 @@ class RunFolder:
         )
         try:
             run = format_1.run_of(state) if manifest["format_version"] == 1 else state
-            run = replace(
-                run, settings=format_1.settings_of(manifest["settings"]), point=manifest["point"]
-            )
-        except (KeyError, TypeError) as error:
+            settings = run.settings or format_1.settings_of(manifest["settings"])
+            run = replace(run, settings=settings, point=manifest["point"])
+        except (KeyError, TypeError, AttributeError) as error:
             raise self._damaged(model) from error
-        if run.point not in range(len(run.front)):
+        is_named = type(settings.get("method")) is str and type(settings.get("seed")) is int
+        if run.point not in range(len(run.front)) or not is_named:
             raise self._damaged(self._manifest)
         return run
 
@@ -166,13 +166,15 @@ class RunFolder:
             raise FileNotFoundError(f"There is no RUN at {self.path}: {cause}.")
         try:
             manifest = dict(json.loads(self._manifest.read_bytes()))
-            is_newer = manifest["format_version"] > FORMAT_VERSION
-        except (KeyError, TypeError, ValueError):
+        except (TypeError, ValueError):
             raise self._damaged(self._manifest) from None
-        if is_newer:
-            raise ValueError(from_newer_release(self.path, manifest.get("versions", {})))
+        stored_version, versions = manifest.get("format_version"), manifest.get("versions", {})
+        if type(stored_version) is not int or stored_version < 1 or type(versions) is not dict:
+            raise self._damaged(self._manifest)
+        if stored_version > FORMAT_VERSION:
+            raise ValueError(from_newer_release(self.path, versions))
         types = {"versions": dict, "settings": dict, "model": str, "complete": bool, "point": int}
-        if not all(isinstance(manifest.get(key), kind) for key, kind in types.items()):
+        if not all(type(manifest.get(key)) is kind for key, kind in types.items()):
             raise self._damaged(self._manifest)
         return manifest
 
@@ -209,7 +211,10 @@ class RunFolder:
 
 def _settings_in(checkpoint: Path) -> dict[str, Any] | None:
     file = checkpoint / "settings.json"
-    return format_1.settings_of(json.loads(file.read_bytes())) if file.exists() else None
+    try:
+        return format_1.settings_of(dict(json.loads(file.read_bytes())))
+    except (FileNotFoundError, TypeError, ValueError):  # then it is never resumed
+        return None
 
 
 def _changes(stored: dict[str, Any], given: dict[str, Any]) -> list[str]:

@@ -1,5 +1,7 @@
-"""Handing the rows' weights to any learner, however it is nested."""
+"""Handing the rows' weights and groups to any learner, however it is nested."""
 
+import warnings
+from contextlib import AbstractContextManager, ExitStack
 from inspect import signature
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from paretolearn.runtime.seeding import undisturbed
@@ -33,11 +36,33 @@ def weight_argument(learner: Any) -> str:
     return "sample_weight"
 
 
+def group_argument(learner: Any) -> str | None:
+    """The name under which `learner.fit` takes groups, or None if it has no use for them."""
+    if has_fit_parameter(learner, "groups"):
+        return "groups"
+    if get_config()["enable_metadata_routing"]:
+        return "groups" if get_routing_for_object(learner).consumes("fit", ["groups"]) else None
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        return (inner := group_argument(last)) and f"{name}__{inner}"
+    is_grid_search = hasattr(learner, "cv") and hasattr(learner, "error_score")
+    return "groups" if is_grid_search else None
+
+
 def fit_weighted(learner: Any, X: Any, y: Any, weights: np.ndarray | None) -> Any:
     """`learner`, fitted. If it takes no weights, all rows count alike."""
-    with undisturbed(learner):
+    with undisturbed(learner), _without_constant_labels(learner):
         _fit(learner, X, y, weights)
     return learner
+
+
+def _without_constant_labels(learner: Any) -> AbstractContextManager[Any]:
+    """A rare label is absent from some folds, and predicting it as absent there is right."""
+    stack = ExitStack()
+    if isinstance(learner, OneVsRestClassifier):
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Label .* is present in all training examples")
+    return stack
 
 
 def _fit(learner: Any, X: Any, y: Any, weights: np.ndarray | None) -> None:

@@ -7,6 +7,11 @@ from scipy.stats import rankdata
 
 from paretolearn.validation.predictions import Predictions
 
+NO_PROBABILITIES = (
+    "needs probabilities, and the classifier gives none. Choose another `estimator`, or a measure "
+    "of its decisions, such as `scoring=f1_macro`."
+)
+
 _LEAST_PROBABILITY = np.finfo(float).eps
 
 
@@ -62,6 +67,31 @@ def macro_f1_of_classes(y: np.ndarray, predicted: np.ndarray, weights: np.ndarra
     return float(f1(np.column_stack(counts)).mean())
 
 
+def mean_auc(
+    y: np.ndarray, predictions: Predictions, weights: np.ndarray, pairs: bool, by_share: bool
+) -> float:
+    """The area under the ROC curve of each class or label against the rest, or of all `pairs`.
+
+    Unlike scikit-learn's, the mean skips those that no row has, or every row. It is NaN for none.
+    """
+    scores = predictions.margins if predictions.probabilities is None else predictions.probabilities
+    if scores is None:
+        raise ValueError(f"This measure {NO_PROBABILITIES}")
+    members = _indicators(y, scores.shape[1]) * weights[:, None]
+    areas, shares = [], []
+    for own in np.flatnonzero(totals := members.sum(axis=0)):
+        # For each row, the weight of the members that outrank it. A tie counts half.
+        levels = np.unique(scores[:, own], return_inverse=True)[1]
+        at_level = np.bincount(levels, members[:, own])
+        above = (totals[own] - at_level.cumsum() + at_level / 2)[levels] / totals[own]
+        others = np.delete(members, own, axis=1) if pairs else (weights - members[:, own])[:, None]
+        others = others[:, others.any(axis=0)]
+        sizes = others.sum(axis=0)
+        areas += [*(above @ others / sizes)]
+        shares += [*(totals[own] + pairs * sizes)]
+    return float(np.average(areas, weights=shares if by_share else None)) if areas else np.nan
+
+
 def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
     """Label ranking average precision, over the rows that have a label."""
     labelled = labels.any(axis=1)
@@ -75,7 +105,7 @@ def average_precision(labels: np.ndarray, probabilities: np.ndarray) -> float:
 
 def _probabilities(predictions: Predictions) -> np.ndarray:
     if predictions.probabilities is None:
-        raise ValueError("This measure needs probabilities, and the classifier gives none.")
+        raise ValueError(f"This measure {NO_PROBABILITIES}")
     return predictions.probabilities
 
 

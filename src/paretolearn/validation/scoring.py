@@ -1,13 +1,15 @@
 """The user's `scoring` as a loss on some rows, with its uncertainty."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
-from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
 
@@ -26,6 +28,7 @@ _F1_FOR_LABELS = {
     "f1_macro": lambda counts: measures.f1(counts).mean(),
     "f1_micro": lambda counts: measures.f1(counts.sum(axis=0)),
 }
+_GIVEN_ROWS: ContextVar[tuple[Any, Any]] = ContextVar("given_rows", default=(None, None))
 
 
 class Scorer:
@@ -84,12 +87,14 @@ class Scorer:
         if self.name in measures.ROW_LOSSES:
             losses = measures.ROW_LOSSES[self.name](self.y, predictions)
             return float(np.average(losses, weights=self._row_weights()))
-        loss = self._loss_on(np.arange(len(self.y)), predictions)
+        try:
+            loss = self._loss_on(np.arange(len(self.y)), predictions)
+        except (ValueError, TypeError, AttributeError) as error:
+            if not self._named and not (isinstance(error, ValueError) and self._absent_classes):
+                raise
+            raise self._refusal(predictions, error) from error
         if not np.isfinite(loss):
-            raise ValueError(
-                f"The measure {self.title} is undefined on the scored rows, which may lack a class "
-                "or a label. Choose another `scoring`."
-            )
+            raise self._refusal(predictions, None)
         return loss
 
     def estimate(self, predictions: Predictions) -> Estimate:
@@ -107,6 +112,43 @@ class Scorer:
 
         return jackknife(self.loss(predictions), loss_on, self.units)
 
+    @property
+    def _absent_classes(self) -> list[Any]:
+        return [] if self.classes is None else np.delete(self.classes, self.y).tolist()
+
+    def _refusal(self, predictions: Predictions, error: Exception | None) -> ValueError:
+        """Why the measure gives no number here, and one that does."""
+        measure = f"`scoring={self._named}`" if self._named else "The scorer"
+        if isinstance(error, AttributeError) and predictions.probabilities is None:
+            return ValueError(f"{measure} {measures.NO_PROBABILITIES}")
+        if self._absent_classes and not self._fails_on_all_classes(predictions):
+            return ValueError(
+                f"{measure} is undefined on scored rows that lack the classes "
+                f"{self._absent_classes}, which are too rare. Merge them with others, or choose "
+                "`scoring=f1_macro`."
+            )
+        if error is None:
+            return ValueError(
+                f"{measure} is undefined on the scored rows, which may lack a class or a label. "
+                "Choose another, such as `scoring=f1_macro`."
+            )
+        target = "labels" if self.classes is None else f"these {len(self.classes):,} classes"
+        akin = [f"{self._named}_{average}" for average in ("macro", "ovr")]
+        other = next((name for name in akin if name in get_scorer_names()), "f1_macro")
+        return ValueError(f"{measure} is no measure of {target}. Try `scoring={other}`.")
+
+    def _fails_on_all_classes(self, predictions: Predictions) -> bool:
+        """Whether a named measure does not suit the target, whichever rows are scored."""
+        if not self._named or self.classes is None:
+            return False
+        rows = np.arange(2 * len(self.classes))
+        complete = Scorer(self.scoring, rows // 2, self.classes)
+        try:
+            complete._loss_on(rows, predictions[rows % len(self.y)])
+        except (ValueError, TypeError):
+            return True
+        return False
+
     def _row_weights(self) -> np.ndarray:
         if self.name != "balanced_error":
             return self.weights
@@ -120,13 +162,20 @@ class Scorer:
             return float(1 - _F1_FOR_LABELS[self._named](counts))
         if self.classes is not None and self._named == "f1_macro":
             return 1 - measures.macro_f1_of_classes(y, predictions.predicted, weights)
-        return shortfall(
-            self._sklearn_scorer,
-            Replay(predictions, self._scored_classes),
-            _safe_indexing(self._X, rows),
-            y if self._scored_classes is None else self._scored_classes[y],
-            weights if self._is_weighted else None,
-        )
+        if self._named.startswith("roc_auc_ov" if self.classes is not None else "roc_auc"):
+            return 1 - measures.mean_auc(
+                y, predictions, weights, "_ovo" in self._named, self._named.endswith("weighted")
+            )
+        with warnings.catch_warnings():
+            # A small model predicts only some classes, and a fold holds only some.
+            warnings.filterwarnings("ignore", module=r"sklearn\.metrics")
+            return shortfall(
+                self._sklearn_scorer,
+                Replay(predictions, self._scored_classes),
+                _safe_indexing(self._X, rows),
+                y if self._scored_classes is None else self._scored_classes[y],
+                weights if self._is_weighted else None,
+            )
 
 
 def _as_scored(classes: np.ndarray | None, scoring: str) -> np.ndarray | None:
@@ -170,21 +219,38 @@ def shortfall(
     scorer: Callable[..., float], model: Any, X: Any, y: Any, weights: np.ndarray | None = None
 ) -> float:
     """One minus a fitted model's score, or the loss itself where the scorer negates one."""
-    options = {}
-    if weights is not None and _takes_weights(scorer):
-        options["sample_weight"] = weights
-    elif weights is not None:
+    best = 0 if _negates_a_loss(scorer) else 1
+    if weights is not None:
+        try:
+            return float(best - scorer(model, X, y, sample_weight=weights))
+        except TypeError as error:  # a scorer's signature does not show that of its metric
+            if "unexpected keyword argument 'sample_weight'" not in str(error):
+                raise
         warnings.warn(
             "The scorer takes no sample_weight, so it counts all rows alike.", stacklevel=2
         )
-    return float((0 if _negates_a_loss(scorer) else 1) - scorer(model, X, y, **options))
+    return float(best - scorer(model, X, y))
+
+
+@contextmanager
+def scoring_on(search: Any, X: Any) -> Iterator[None]:
+    """While `search` is fitted on an encoding of the user's `X`, give its scorer rows of `X`."""
+    token = _GIVEN_ROWS.set((search, X))
+    try:
+        yield
+    finally:
+        _GIVEN_ROWS.reset(token)
+
+
+def rows_for_scorer(search: Any, X: Any, rows: np.ndarray) -> Any:
+    """What a `scoring` function of `search` gets as X: the rows as the user gave them."""
+    if not callable(search.scoring):
+        return None
+    fitted, given = _GIVEN_ROWS.get()
+    X = given if fitted is search and given is not None else X
+    return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
 
 
 def _negates_a_loss(scorer: Any) -> bool:
     # Its repr is the only public place where a scorer tells which it is.
     return "greater_is_better=False" in repr(scorer)
-
-
-def _takes_weights(scorer: Any) -> bool:
-    parameters = signature(scorer).parameters.values()
-    return any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in parameters)

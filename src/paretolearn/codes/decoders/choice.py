@@ -1,13 +1,14 @@
 """Choosing a code's decoder on rows that the decoders were not fitted on."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from paretolearn.codes.decoders.learned import DISCRIMINANT, Recipe, Truth, learn
 from paretolearn.codes.decoders.plain import Decoder, loss_based
-from paretolearn.codes.learners.training import TrainingSet, take_rows
-from paretolearn.validation.scoring import Scorer
+from paretolearn.codes.learners.training import TrainingSet
+from paretolearn.validation.scoring import Scorer, rows_for_scorer
 from paretolearn.validation.uncertainty import difference
 
 # On fewer, a decoder that is too sure of itself may not have met the rows that show it.
@@ -80,14 +81,14 @@ def _race(
         yield running
 
 
-def scorer_for(data: TrainingSet, split: int, scoring: object, groups: object) -> Scorer:
+def scorer_for(data: TrainingSet, split: int, search: Any, X: Any, groups: object) -> Scorer:
     """For predictions about the split's tested rows. The repeats of a row count as one."""
     rows = data.tested_rows(split)
     return Scorer(
-        scoring,
+        search.scoring,
         data.y[rows],
         data.classes,
         weights=None if data.sample_weight is None else data.sample_weight[rows],
         groups=rows if groups is None else np.asarray(groups)[rows],
-        X=take_rows(data.X, rows) if callable(scoring) else None,
+        X=rows_for_scorer(search, X, rows),
     )

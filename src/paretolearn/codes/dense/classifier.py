@@ -219,7 +219,7 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
             warnings.warn(
                 f"No code on the front has {most} distinct learners or fewer, so the smallest is "
                 "used. In Python, lower code_length to bound their number.",
-                stacklevel=4,
+                stacklevel=5,
             )
             most = self.front_.sizes.min()
         if self.tolerance is not None:

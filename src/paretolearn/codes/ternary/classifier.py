@@ -141,7 +141,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
         budget = self._budget(data)
         with driving(self, X=data.X, y=y, weights=data.weights, groups=groups) as driver:
             budget = replace(budget, lengths=code_lengths(driver.checkpoint, budget.lengths))
-            searched, *fresh = self._points(data, self._splitter(), groups, budget, driver)
+            searched, *fresh = self._points(data, X, self._splitter(), groups, budget, driver)
             problem = TernaryProblem(
                 searched.folds,
                 class_centres(data),
@@ -174,7 +174,7 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
     def _refitted_models(self, data: TrainingSet, groups: Any) -> list[CodeModel]:
         budget, codes = self._budget(data), self.front_.solutions
         with refitting(self.seed_, self.n_jobs) as driver:
-            *_, points = self._points(data, for_other_rows(self.cv), groups, budget, driver)
+            *_, points = self._points(data, data.X, for_other_rows(self.cv), groups, budget, driver)
             recipes = self._recipes(points, codes[0], budget)
             return [points.fitted(point) for point in points.validated(codes, recipes)]
 
@@ -193,15 +193,13 @@ class ParetoCodeClassifier(KeepsSplits, SearchedCodeClassifier):
         return budget
 
     def _points(
-        self, data: TrainingSet, cv: Any, groups: Any, budget: Budget, driver: Driver
+        self, data: TrainingSet, X: Any, cv: Any, groups: Any, budget: Budget, driver: Driver
     ) -> list[Finalists]:
         """No points yet, for each split into folds."""
         data = data.prepared(driver.seed, *splits_of(data, cv, groups, budget, driver))
         workers = driver.workers(data)
         learners = FinalLearners(workers, driver.memo("learners"))
         return [
-            Finalists(
-                Folds(workers, i, driver), scorer_for(data, i, self.scoring, groups), learners
-            )
+            Finalists(Folds(workers, i, driver), scorer_for(data, i, self, X, groups), learners)
             for i in range(len(data.splits))
         ]

@@ -80,7 +80,7 @@ class Schedule:
             warnings.warn(
                 "Time ran out before one-vs-all was fitted, so that may be much better than this "
                 "front. Raise `max_time`.",
-                stacklevel=5,
+                stacklevel=6,
             )
         # The searched codes will cost about as much as the seeds did, and so will each new round.
         return 1 - min(spent() * (1 + self.budget.n_validation_rounds), (1 - spent()) / 2)

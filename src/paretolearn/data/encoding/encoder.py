@@ -18,8 +18,8 @@ from paretolearn.data.encoding.codings import (
     as_one_number,
     as_terms,
 )
-from paretolearn.data.table import Column, Table, compact_csr, listed
-from paretolearn.data.text.vocabulary import texts_of, weights_of
+from paretolearn.data.table import Column, Table, compact_csr, counted, listed
+from paretolearn.data.text.vocabulary import MOST_CHARACTERS_OF_A_TEXT, texts_of, weights_of
 from paretolearn.runtime.memory import require_memory
 
 ScalingMethod = Literal["standard", "minmax"] | None
@@ -128,6 +128,12 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
     def _fit_terms(self, name: str, texts: list[str]) -> list[sparse.csr_array]:
         coding = as_terms(name, texts, weighted=self.per_length, dense=self.dense)
+        if n_long := sum(len(text) > MOST_CHARACTERS_OF_A_TEXT for text in texts):
+            self.notices_.append(
+                f"Column {name!r} has {counted(n_long, 'text')} of over "
+                f"{MOST_CHARACTERS_OF_A_TEXT:,} characters. A word that only ever comes after "
+                "those is not learned. If the beginnings say little, remove them."
+            )
         if self.dense and coding.width == MAX_DENSE_TERMS:
             self.notices_.append(
                 f"The learner takes no sparse rows, so it gets only the {coding.width:,} commonest "

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from paretolearn.data.kinds.spelling import spelled
+from paretolearn.data.kinds.spelling import STRINGS, spelled
 
 MISSING = -1
 _MOST_KEPT = 1000  # more are probably texts, which would fill the cache
@@ -69,7 +69,7 @@ class Cells:
 
     def as_strings(self) -> Any:
         """The rows as an array of pandas' strings."""
-        return pd.array(np.array([*self.values, None], object)[self.indices], dtype="str")
+        return pd.array(np.array([*self.values, None], object)[self.indices], dtype=STRINGS)
 
     def as_categorical(self, categories: tuple[str, ...]) -> pd.Categorical:
         """The rows as a categorical. `categories` must include every value."""
@@ -79,7 +79,7 @@ class Cells:
 
 
 def _coding(categories: tuple[str, ...]) -> tuple[pd.CategoricalDtype, dict[str, int]]:
-    dtype = pd.CategoricalDtype(pd.Index(categories, dtype="str"))
+    dtype = pd.CategoricalDtype(pd.Index(categories, dtype=STRINGS))
     return dtype, {value: index for index, value in enumerate(categories)}
 
 

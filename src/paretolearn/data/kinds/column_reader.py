@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
 from scipy import sparse
 
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.kinds.numerals import decimal_mark, numeric_markers, parse_numbers
 from paretolearn.data.kinds.plain_numbers import PlainColumn, plain_columns
-from paretolearn.data.kinds.spelling import MISSING_MARKS, is_missing
+from paretolearn.data.kinds.spelling import MISSING_MARKS, STRINGS, is_missing
 from paretolearn.data.readers.columnar import Columnar
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.table import compact_csr, listed
+
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # before pandas 3
+    create_dataframe_from_blocks = None
 
 _MOST_ALIKE_NOTICES = 5
 
@@ -121,14 +125,12 @@ class ColumnReader:
             if array is None or array.dtype.kind == "f":
                 numeric.append(place)
             else:
-                is_flat = isinstance(array, np.ndarray)
-                blocks.append((array[np.newaxis] if is_flat else array, np.array([place])))
+                blocks.append((array[:, None] if isinstance(array, np.ndarray) else array, [place]))
         if numeric:
             numbers = self.number_matrix([positions[place] for place in numeric], values)
-            blocks.append((numbers.T, np.array(numeric)))
-        # The usual constructor takes longer over each column than reading it does.
+            blocks.append((numbers, numeric))
         names = _index_of(tuple(map(self.name, positions))).view()
-        return create_dataframe_from_blocks(blocks, pd.RangeIndex(self.source.X.shape[0]), names)
+        return _frame_of_blocks(blocks, pd.RangeIndex(self.source.X.shape[0]), names)
 
     @cached_property
     def _markers(self) -> np.ndarray:
@@ -191,6 +193,18 @@ def unread_values(cells: Cells, readings: np.ndarray) -> list[str]:
     return [cells.values[index] for index in np.isnan(readings).nonzero()[0]]
 
 
+def _frame_of_blocks(
+    blocks: list[tuple[Any, list[int]]], rows: pd.Index, names: pd.Index
+) -> pd.DataFrame:
+    """Each block is a matrix or one column of pandas, with the places of its columns."""
+    if create_dataframe_from_blocks:  # the usual ways take longer than reading a row does
+        placed = [(b.T if b.ndim == 2 else b, np.array(places)) for b, places in blocks]
+        return create_dataframe_from_blocks(placed, rows, names)
+    parts = [pd.DataFrame(block, columns=places) for block, places in blocks]
+    frame = pd.concat([pd.DataFrame(index=rows), *parts], axis=1).sort_index(axis=1)
+    return frame.set_axis(names, axis=1)
+
+
 @lru_cache(maxsize=16)
 def _index_of(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names, dtype="str")
+    return pd.Index(names, dtype=STRINGS)

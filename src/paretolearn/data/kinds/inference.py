@@ -9,6 +9,7 @@ import numpy as np
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.kinds.column_reader import ColumnReader, unread_values
 from paretolearn.data.kinds.dates import NO_DATE, date_formats, parse_dates, short_year_finding
+from paretolearn.data.kinds.durations import are_durations, parse_durations
 from paretolearn.data.kinds.identifiers import (
     Verdict,
     is_named_identifier,
@@ -41,7 +42,9 @@ class KindFinder(ColumnReader):
         declared = self.source.columns[position]
         column, values = self._guess_text(position) if declared.kind == "text" else (declared, None)
         kind, finding = column.kind, None
-        if kind == "number" and (position == 0 or is_named_identifier(column.name)):
+        if declared.unit and kind == "number":
+            finding = "holds durations, which are read as seconds."
+        elif kind == "number" and (position == 0 or is_named_identifier(column.name)):
             kind, finding = self._kind_of_numbers(position, values)
         elif kind == "category" and (len(column.categories) > 2 or values is not None):
             kind, finding = self._kind_of_categories(position, column, values)
@@ -92,6 +95,8 @@ class KindFinder(ColumnReader):
         if self._are_quantities(position, cells, numbers):
             self._accept(position, cells, numbers, "numbers")
             return Column(name, "number"), cells.spread(numbers)
+        if are_durations(cells.values):
+            return self._durations(position, cells)
         if not (formats := date_formats(cells.values)):
             return self._categories(position, cells)
         if len(formats) > 1:
@@ -106,6 +111,14 @@ class KindFinder(ColumnReader):
         if finding := short_year_finding(formats[0]):
             self.note(position, finding)
         return Column(name, "date", date_format=formats[0]), cells.spread(dates, NO_DATE)
+
+    def _durations(self, position: int, cells: Cells) -> Reading:
+        seconds = parse_durations(cells.values)
+        self._accept(position, cells, seconds, "times")
+        first = np.flatnonzero(~np.isnan(seconds))[0]
+        example = f"{cells.values[first]!r} is {seconds[first]:,.15g}"
+        self.note(position, f"holds times, which are read as seconds: {example}.")
+        return Column(self.name(position), "number", unit="seconds"), cells.spread(seconds)
 
     def _are_quantities(self, position: int, cells: Cells, numbers: np.ndarray) -> bool:
         """Whether the column is one of numbers, in which any word is a blank or a mistake."""

@@ -17,11 +17,17 @@ from paretolearn.data.kinds.dates import (
     parse_dates,
     short_year_finding,
 )
+from paretolearn.data.kinds.durations import are_durations, parse_durations
 from paretolearn.data.kinds.spelling import is_missing, respell, truth_of
 from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.readers.totals import COLUMNS_TO_CHECK, row_of_sums
 from paretolearn.data.selection import positions_of
 from paretolearn.data.table import Column, Table, listed
+
+_AS_SECONDS = (
+    "held plain numbers in training, and its durations are read as seconds. If those numbers had "
+    "another unit, convert the durations to it."
+)
 
 
 def features_like(
@@ -43,6 +49,9 @@ def features_like(
         for position, column in zip(positions, columns, strict=True)
         if not column.kind == source.columns[position].kind == "number"
     }
+    for position, column in zip(positions, columns, strict=True):
+        if source.columns[position].unit and column.kind == "number" and not column.unit:
+            reader.note(position, _AS_SECONDS)
     X, notices = reader.frame(positions, values), list(source.notices)
     if len(X) > 1 or source.is_file:  # one row from a program often has a blank, and is no total
         for place in _blank_columns(X):
@@ -67,7 +76,7 @@ class KnownKindReader(ColumnReader):
             case "category":
                 return self._categories(position, learned.categories)
             case "number":
-                return self._numbers(position)
+                return self._numbers(position, learned)
             case "date" if self.source.columns[position].kind == "date":
                 return self.source.dates(position)
             case "date":
@@ -85,7 +94,7 @@ class KnownKindReader(ColumnReader):
             )
         return cells.as_categorical((*known, *unseen))
 
-    def _numbers(self, position: int) -> np.ndarray:
+    def _numbers(self, position: int, learned: Column) -> np.ndarray:
         if (numbers := self.plain_numbers(position)) is not None:
             return numbers
         cells = self.cells(position)
@@ -94,7 +103,12 @@ class KnownKindReader(ColumnReader):
         if words and np.isnan(numbers).all() and None not in map(truth_of, words):
             self.note(position, "held numbers in training, so yes is read as 1 and no as 0.")
             numbers = np.array(list(map(truth_of, cells.values)), dtype=float)
-        self.refuse_words(position, cells, numbers, f"numbers {self._in_training}")
+        elif words and (learned.unit or are_durations(words)):
+            numbers = np.where(np.isnan(numbers), parse_durations(cells.values), numbers)
+            if not learned.unit:
+                self.note(position, _AS_SECONDS)
+        kind = "times" if learned.unit else "numbers"
+        self.refuse_words(position, cells, numbers, f"{kind} {self._in_training}")
         return cells.spread(numbers)
 
     def _dates(self, position: int, learned: str | None) -> np.ndarray:

@@ -12,6 +12,7 @@ TRUTH = {
     **dict.fromkeys(("1", "true", "yes", "t", "y", "x"), True),
     **dict.fromkeys(("0", "-1", "false", "no", "f", "n"), False),
 }
+STRINGS = pd.Series([""]).dtype  # "str" from pandas 3 on, and before that objects
 MISSING_MARKS = ("", "?")
 # Missing values only among numbers and dates: elsewhere NA may be Namibia, and None a class.
 MISSING_WORDS = (
@@ -36,7 +37,7 @@ def spelled(value: object) -> str:
 
 def as_text(values: pd.Series) -> pd.Series:
     """Any column as strings, with NaN for a missing value."""
-    text = values.map(spelled).astype("str")
+    text = values.map(spelled).astype(STRINGS)
     return text.mask(text.isin(MISSING_MARKS))
 
 

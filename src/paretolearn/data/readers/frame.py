@@ -14,11 +14,11 @@ from scipy import sparse
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.kinds.spelling import spelled, tidy
 from paretolearn.data.readers.source import Source
-from paretolearn.data.table import Column, Kind
+from paretolearn.data.table import Column, Kind, in_seconds
 
 _KINDS_OF_OBJECTS: dict[str, Kind] = {
     **dict.fromkeys(("floating", "mixed-integer-float", "decimal"), "number"),
-    **dict.fromkeys(("datetime", "datetime64", "date"), "date"),
+    **dict.fromkeys(("datetime", "datetime64", "date", "period"), "date"),
 }
 # Up to here it is quicker to fetch each cell than to have pandas hand out whole columns.
 _FEW_ROWS, _FEW_CELLS = 4, 200
@@ -39,7 +39,7 @@ def read_frame(X: Any, positions: list[int], names: Sequence[str], *, is_trainin
     columns = [
         _declared(name, dtypes[place])
         if is_training and isinstance(dtypes[place], pd.CategoricalDtype)
-        else Column(name, _kind(name, dtypes[place], X, place))
+        else _column(name, dtypes[place], X, place)
         for name, place in zip(names, positions, strict=True)
     ]
     return _Frame(X=X, columns=columns, notices=[], is_file=False, places=positions)
@@ -60,10 +60,25 @@ class _Frame(Source):
     def dates(self, position: int) -> np.ndarray:
         dates = self._as_given(position).array
         if not isinstance(dates, pd.arrays.DatetimeArray):
+            if infer_dtype(dates.to_numpy()) == "period":
+                dates = [cell.start_time if pd.notna(cell) else None for cell in dates]
             dates = pd.to_datetime(dates, utc=True).astype("datetime64[ms, UTC]")
         return dates.to_numpy("datetime64[ms]")
 
     def numbers(self, positions: list[int]) -> np.ndarray:
+        if not any(self.columns[position].unit for position in positions):
+            return self._plain_numbers(positions)
+        return np.column_stack(
+            [
+                self._seconds(p) if self.columns[p].unit else self._plain_numbers([p])
+                for p in positions
+            ]
+        )
+
+    def _seconds(self, position: int) -> np.ndarray:
+        return in_seconds(pd.to_timedelta(self._as_given(position)).to_numpy())
+
+    def _plain_numbers(self, positions: list[int]) -> np.ndarray:
         places = [self.places[position] for position in positions]
         if places == list(range(self.X.shape[1])):
             numbers = self.X
@@ -107,9 +122,14 @@ def _declared(name: str, dtype: pd.CategoricalDtype) -> Column:
     return Column(name, "category", categories) if are_distinct else Column(name, "text")
 
 
-def _kind(name: str, dtype: Any, X: pd.DataFrame, place: int) -> Kind:
+def _column(name: str, dtype: Any, X: pd.DataFrame, place: int) -> Column:
     if dtype.kind == "c":
         raise ValueError(f"Complex data not supported: see column {name!r}.")
-    if isinstance(dtype, np.dtypes.ObjectDType):
-        return _KINDS_OF_OBJECTS.get(infer_dtype(X.iloc[:, place]), "text")
-    return "number" if dtype.kind in "iuf" else "date" if dtype.kind == "M" else "text"
+    if dtype.kind in "iuf":
+        return Column(name, "number")
+    if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype):
+        return Column(name, "date")
+    held = infer_dtype(X.iloc[:, place]) if isinstance(dtype, np.dtypes.ObjectDType) else ""
+    if dtype.kind == "m" or held in ("timedelta", "timedelta64"):
+        return Column(name, "number", unit="seconds")
+    return Column(name, _KINDS_OF_OBJECTS.get(held, "text"))

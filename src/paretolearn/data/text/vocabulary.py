@@ -17,7 +17,7 @@ LEAST_TEXTS = 2
 
 # These bound the memory for finding terms. Once found, they are looked for in all of every text.
 _MOST_CHARACTERS = 4_000_000
-_MOST_CHARACTERS_OF_A_TEXT = 5_000
+MOST_CHARACTERS_OF_A_TEXT = 5_000
 
 # From Thai on, most scripts put no spaces between words, or a whole syllable in a character.
 _FIRST_DENSE_CHARACTER = "\u0e00"
@@ -41,7 +41,7 @@ def find_terms(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
     >>> find_terms([" top up ", " top it up ", " stop "])[0]
     [' top', ' top ', ' up ', 'top ']
     """
-    sample = [text[:_MOST_CHARACTERS_OF_A_TEXT] for text in texts]
+    sample = [text[:MOST_CHARACTERS_OF_A_TEXT] for text in texts]
     if sum(map(len, sample)) > _MOST_CHARACTERS:
         order = np.random.default_rng(0).permutation(len(sample))
         fits = np.cumsum([len(sample[row]) for row in order]) <= _MOST_CHARACTERS

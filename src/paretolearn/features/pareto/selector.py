@@ -31,6 +31,7 @@ from paretolearn.multilabel.targets import as_labels
 from paretolearn.pareto.costs import FEATURES, PRICE
 from paretolearn.pareto.front import Front, front_among
 from paretolearn.runtime.arguments import check_count, check_number
+from paretolearn.runtime.frames import as_pandas
 from paretolearn.search.driver import Driver, driving
 from paretolearn.search.estimator import pick_point
 from paretolearn.search.migrations import choice_of_feature
@@ -188,7 +189,7 @@ class ParetoSelector(KeepsSplits, BaseSelector):
         A DataFrame stays one if a selected column is not numeric, or if `set_output` asks for it.
         """
         support = self.get_support()
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             validate_data(self, X, skip_check_array=True, reset=False)
             kept = X.loc[:, support]
             if not all(map(is_numeric_dtype, kept.dtypes)) or self._gives_frames:
@@ -292,7 +293,7 @@ class ParetoSelector(KeepsSplits, BaseSelector):
             return self._training_set(X, y)
         self._check_choice_of_point()
         y = validate_data(self, y=y, multi_output=True)
-        if isinstance(X, pd.DataFrame) and X.shape[1] and len(X) > 1:
+        if isinstance(X := as_pandas(X), pd.DataFrame) and X.shape[1] and len(X) > 1:
             validate_data(self, X, skip_check_array=True)
         else:
             is_numeric = getattr(X, "dtype", np.dtype(float)).kind in "biuf"
