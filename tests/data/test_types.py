@@ -79,6 +79,7 @@ IN_MEMORY = {
 
 def meaning(table):
     cells = table.series(table.feature_names.index("v")).tolist()
+    cells = [cell.lower() if cell in ("True", "False") else cell for cell in cells]
     return table.columns[-1].kind, [None if pd.isna(cell) else cell for cell in cells]
 
 

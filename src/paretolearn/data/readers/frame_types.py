@@ -26,6 +26,7 @@ def plain_frame(
         for place, (name, dtype) in enumerate(zip(X.columns.tolist(), dtypes, strict=True))
         if (wanted is None or str(name) in wanted)
         and dtype.__class__ in (pd.ArrowDtype, np.dtypes.ObjectDType)
+        and dtype.kind not in "iufb"  # which mean the same to pandas
         and (values := _as_arrow(X.iloc[:, place])) is not None
     }
     if not found:
