@@ -17,6 +17,8 @@ import numpy as np
 from paretolearn.program.quantised import bits_for
 
 LONGEST_TERM = 32
+# From Thai on, most scripts put no spaces between words, or a whole syllable in a character.
+FIRST_DENSE_CHARACTER = "\u0e00"
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -162,3 +164,14 @@ class VocabularySizes:
         )
         as_array = len(points) * np.min_scalar_type(points[-1]).itemsize
         return int(max(as_array, self._widths[is_read].sum()) + sum(-(-n // 8) for n in bits))
+
+
+def as_written(term: str) -> str:
+    """A term for people, with an ellipsis where a word may go on.
+
+    >>> [as_written(term) for term in (" top up ", " verif", "ling ", "退款")]
+    ['top up', 'verif…', '…ling', '退款']
+    """
+    if max(term) >= FIRST_DENSE_CHARACTER and " " not in term:
+        return term
+    return f"…{term}…".replace("… ", "").replace(" …", "")

@@ -42,6 +42,7 @@ OWN_TYPES = {
     "ParetoCodeClassifier": StoredType("codes.ternary.classifier.ParetoCodeClassifier", _CODES),
     "ParetoSelector": StoredType("features.pareto.selector.ParetoSelector", "bills substitutes"),
     "Points": StoredType("model.points.Points"),
+    "Profile": StoredType("explanation.explainer.Profile"),
     "RawColumns": StoredType("model.inputs.RawColumns"),
     "Run": StoredType("model.run.Run"),
     "Schema": StoredType("data.dataset.Schema"),

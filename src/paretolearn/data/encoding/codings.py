@@ -10,7 +10,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 from paretolearn.data.kinds.spelling import TRUTH, as_text
 from paretolearn.data.table import Column, days_since_1970
-from paretolearn.data.text.vocabulary import Repeats, TermFinder, as_written, find_terms
+from paretolearn.data.text.vocabulary import Repeats, TermFinder, find_terms
+from paretolearn.program.tokens import as_written
 
 MAX_CATEGORIES = 50
 # Of one column. A model that takes its terms unweighted chooses a few, and the others take all.

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from paretolearn.program.tokens import LONGEST_TERM, normalised
+from paretolearn.program.tokens import FIRST_DENSE_CHARACTER, LONGEST_TERM, normalised
 
 # A term of a single text predicts nothing, and may be somebody's name or number.
 LEAST_TEXTS = 2
@@ -19,8 +19,6 @@ LEAST_TEXTS = 2
 _MOST_CHARACTERS = 4_000_000
 MOST_CHARACTERS_OF_A_TEXT = 5_000
 
-# From Thai on, most scripts put no spaces between words, or a whole syllable in a character.
-_FIRST_DENSE_CHARACTER = "\u0e00"
 
 # The middle of a word is a repeat if one longer term is in this share of its texts.
 _SHARE_OF_A_MIDDLE = 0.75
@@ -60,7 +58,7 @@ def _terms_in(text: str) -> set[str]:
     terms = {f" {first} {second} " for first, second in pairwise(words)}
     for word in words:
         padded = f" {word} "
-        if max(word) < _FIRST_DENSE_CHARACTER:
+        if max(word) < FIRST_DENSE_CHARACTER:
             terms.update(padded[:end] for end in range(4, min(len(padded), LONGEST_TERM)))
             terms.update(padded[start : start + 4] for start in range(1, len(padded) - 3))
         else:
@@ -97,7 +95,7 @@ class Repeats:
 
 def is_middle(term: str) -> bool:
     """Whether a term starts within a word, in a script that shows where words start."""
-    return term[0] != " " and max(term) < _FIRST_DENSE_CHARACTER
+    return term[0] != " " and max(term) < FIRST_DENSE_CHARACTER
 
 
 def weights_of(presence: sparse.csr_array) -> np.ndarray:
@@ -105,17 +103,6 @@ def weights_of(presence: sparse.csr_array) -> np.ndarray:
     rarity = TfidfTransformer().fit(presence).idf_
     mean_square = np.square(presence.data * rarity[presence.indices]).sum() / presence.shape[0]
     return rarity * _NORM / np.sqrt(mean_square)
-
-
-def as_written(term: str) -> str:
-    """A term for people, with an ellipsis where a word may go on.
-
-    >>> [as_written(term) for term in (" top up ", " verif", "ling ", "退款")]
-    ['top up', 'verif…', '…ling', '退款']
-    """
-    if max(term) >= _FIRST_DENSE_CHARACTER and " " not in term:
-        return term
-    return f"…{term}…".replace("… ", "").replace(" …", "")
 
 
 class TermFinder:

@@ -1,0 +1,173 @@
+"""A program's description, and its rows' reasons, as tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from paretolearn.explanation.scorecard import scorecard_of
+from paretolearn.explanation.shares import Shares, logits_of, shares_of
+from paretolearn.explanation.variables import Variable, owners_of, variables_of
+from paretolearn.program.part import Part, as_json, from_json
+from paretolearn.program.program import Program
+from paretolearn.program.steps import dense
+from paretolearn.validation.splitting import sample_rows
+
+BASE = "(typical row)"
+
+_PAIRS_OF_ORDERS = 4
+_ROWS_FOR_TYPICAL, _ROWS_FOR_IMPORTANCE = 2000, 128
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Profile(Part):
+    """What an explanation needs to know of the training rows. It holds none of them.
+
+    Attributes
+    ----------
+    typical, have_missing : ndarray
+        For each entry of the first vector, up to a text's terms: the median or the commonest
+        category, and whether it was ever missing.
+    importances : ndarray of shape (n_columns,)
+        Each column's mean absolute share, as a part of all columns'.
+    """
+
+    typical: np.ndarray
+    have_missing: np.ndarray
+    importances: np.ndarray
+
+    @classmethod
+    def of(cls, program: Program, X: Any) -> Self:
+        """X is as the program takes it."""
+        variables = [v for v in variables_of(program) if v.kind != "term"]
+        owners, X = owners_of(variables), _read_by(program, X)
+        is_missing = X[:, : len(owners)] != X[:, : len(owners)]
+        some = dense(X[sample_rows(X.shape[0], _ROWS_FOR_TYPICAL, 0)][:, : len(owners)])
+        parts = (_typical(v, some[:, owners == i]) for i, v in enumerate(variables))
+        profile = cls(np.concatenate([[], *parts]), is_missing.sum(axis=0) > 0, np.zeros(0))
+        some = X[sample_rows(X.shape[0], _ROWS_FOR_IMPORTANCE, 0)]
+        sizes = np.abs(Explainer(program, profile, ()).by_column(some, 1)).mean(axis=(0, 1))
+        return cls(profile.typical, profile.have_missing, sizes / (sizes.sum() or 1))
+
+    def to_dict(self) -> dict[str, Any]:
+        return as_json(self)
+
+    @staticmethod
+    def from_dict(state: dict[str, Any]) -> "Profile":
+        return from_json(state)
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    """`targets` are the classes or labels, and `feature_names` the columns of an array."""
+
+    program: Program
+    profile: Profile | None
+    targets: Sequence[Any]
+    feature_names: Sequence[Any] | None = None
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return variables_of(self.program, self.feature_names)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(variable.column for variable in self.variables))
+
+    def importances(self) -> pd.Series:
+        """The largest first. They are NaN for a model that was stored without them."""
+        known = np.nan if self.profile is None else self.profile.importances
+        importances = pd.Series(known, pd.Index(self.columns, object), float, "importance")
+        return importances.sort_values(ascending=False, kind="stable")
+
+    def scorecard(self) -> pd.DataFrame:
+        """The points of each rule. It is empty unless the program is of rules or trees."""
+        have_missing = np.ones(len(self.variables), bool)
+        if self.profile is not None:
+            owners = owners_of(self.variables)[np.flatnonzero(self.profile.have_missing)]
+            have_missing = np.isin(np.arange(len(self.variables)), owners)
+        lines = dict(scorecard_of(self.program, self.variables, have_missing))
+        is_binary = len(self.targets) == 2 and not self.program.multilabel
+        names = [f"points for {target}" for target in self.targets[int(is_binary) :]]
+        return pd.DataFrame(list(lines.values()), list(lines), names, float)
+
+    def description(self) -> pd.DataFrame:
+        parts = {"column": self.importances().to_frame()}
+        if len(scorecard := self.scorecard()):
+            parts["rule"] = scorecard
+        return pd.concat(parts, names=["kind", "name"])
+
+    def reasons(self, X: Any, index: pd.Index) -> pd.DataFrame:
+        """`explain` of the rows X, which are as the program takes them."""
+        by_column = self.by_column(X := _read_by(self.program, X))
+        start = np.tile(logits_of(self.program, self._typical[None]), (X.shape[0], 1))
+        rivals, names = self.rivals(X), np.array([*self.targets], object)
+        base = _explained(start, rivals)
+        if rivals is not None:
+            levels = [index.to_flat_index(), *names[rivals.T]]
+            index = pd.MultiIndex.from_arrays(levels, names=[index.name, "class", "versus"])
+        elif self.program.multilabel:
+            levels = [index.to_flat_index(), names]
+            index = pd.MultiIndex.from_product(levels, names=[index.name, "label"])
+        table = np.dstack([base, by_column]).reshape(len(index), -1)
+        return pd.DataFrame(table, index, [BASE, *self.columns])
+
+    def rivals(self, X: Any) -> np.ndarray | None:
+        """With more than two classes: each row's own, or else its likeliest, and the best other."""
+        logits = logits_of(self.program, X)
+        if self.program.multilabel or logits.shape[1] == 1:
+            return None
+        predicted = self.program.predict(X)
+        first = np.where(predicted < 0, logits.argmax(axis=1), predicted)
+        logits[np.arange(len(first)), first] = -np.inf
+        return np.column_stack([first, logits.argmax(axis=1)])
+
+    def by_column(self, X: Any, n_pairs: int = _PAIRS_OF_ORDERS) -> np.ndarray:
+        """Of shape (n_rows, n_labels or 1, n_columns)."""
+        columns = pd.Index(self.columns).get_indexer([v.column for v in self.variables])
+        parts = []
+        for n_rows, shares in self.by_variable(X, n_pairs):
+            part = np.zeros((n_rows, len(self.columns), shares.logits.shape[1]))
+            np.add.at(part, (shares.rows, columns[shares.variables]), shares.logits)
+            parts.append(part.transpose(0, 2, 1))
+        return np.concatenate(parts)
+
+    def by_variable(self, X: Any, n_pairs: int = _PAIRS_OF_ORDERS) -> Iterator[tuple[int, Shares]]:
+        """For each block of the rows in turn, their number and their shares."""
+        X, owners = _read_by(self.program, X), owners_of(self.variables)
+        cells_of_a_row = (X.size // X.shape[0] + 1) * (len(self.targets) + 1)
+        step = _CELLS_AT_ONCE // cells_of_a_row + 1
+        for block in (X[start : start + step] for start in range(0, X.shape[0], step)):
+            shares = shares_of(self.program, block, self._typical, owners, n_pairs)
+            rivals = self.rivals(block)
+            logits = _explained(shares.logits, None if rivals is None else rivals[shares.rows])
+            yield block.shape[0], Shares(shares.rows, shares.variables, logits)
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        assert self.profile is not None
+        return np.pad(self.profile.typical, (0, self.program.width - len(self.profile.typical)))
+
+
+def _explained(logits: np.ndarray, rivals: np.ndarray | None) -> np.ndarray:
+    return logits if rivals is None else -np.diff(np.take_along_axis(logits, rivals, axis=1))
+
+
+def _read_by(program: Program, X: Any) -> Any:
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    return X if program.inputs is None or X.shape[1] == program.width else X[:, program.inputs]
+
+
+def _typical(variable: Variable, entries: np.ndarray) -> np.ndarray:
+    present = entries[~np.isnan(entries).any(axis=1)]
+    if 2 * len(present) < len(entries):
+        return np.full(entries.shape[1], np.nan)
+    if variable.kind != "category":
+        return np.quantile(present, 0.5, axis=0, method="lower")
+    cases, counts = np.unique(present, axis=0, return_counts=True)
+    return cases[counts.argmax()]

@@ -1,0 +1,172 @@
+"""Rules and trees as lines of conditions and points, which add up to a row's logits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from paretolearn.explanation.variables import OTHER, Variable, owners_of
+from paretolearn.program.program import Program
+from paretolearn.program.quantised import values_of
+from paretolearn.program.rules import Rules, Tests, Trees
+from paretolearn.program.steps import Affine
+
+ALWAYS, NEVER = "always", "never"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """That any of some entries is above a threshold or, unless it `holds`, that none is.
+
+    A threshold of NaN asks whether the entry is NaN. For any other, NaN counts as `nan_is_above`.
+    """
+
+    entries: tuple[int, ...]
+    threshold: float
+    holds: bool
+    nan_is_above: bool = False
+
+    def is_met_by(self, values: np.ndarray) -> bool:
+        is_nan = np.isnan(values)
+        above = (values.astype(np.float32) > self.threshold) | (is_nan & self.nan_is_above)
+        return bool((is_nan if np.isnan(self.threshold) else above).any()) == self.holds
+
+
+Line = tuple[list[Condition], np.ndarray]
+
+
+def scorecard_of(
+    program: Program, variables: list[Variable], have_missing: np.ndarray
+) -> list[tuple[str, np.ndarray]]:
+    """Each rule in words, with its points. It is empty for a program of another kind.
+
+    `have_missing` masks the variables whose missing values are worth a mention.
+    """
+    wording = _Wording(variables, have_missing)
+    points: dict[str, np.ndarray] = {}
+    for conditions, own in _lines(program):
+        rule = wording.of_all(conditions)
+        points[rule] = points.get(rule, 0) + program.decision.scale * own
+    points.pop(NEVER, None)
+    return list(points.items())
+
+
+def _lines(program: Program) -> Iterator[Line]:
+    match program.steps:
+        case (Tests() as tests, Rules() as rules, Affine() as affine):
+            if affine.bias is not None:
+                yield [], values_of(affine.bias)
+            singles = zip(tests.inputs.tolist(), tests.thresholds.tolist(), strict=True)
+            asked = [((entry,), threshold) for entry, threshold in singles]
+            asked += [(tuple(members.tolist()), 0.0) for members in tests.sets]
+            paths = [[Condition(*asked[c // 2], c % 2 == 0) for c in path] for path in rules.paths]
+            lines = zip(paths, values_of(affine.weights), strict=True)
+            yield from sorted(lines, key=lambda line: -np.abs(line[1]).max())
+        case (Trees() as trees,):
+            for root, owner in zip(trees.roots.tolist(), trees.owners.tolist(), strict=True):
+                yield from _leaves(trees, root, owner)
+
+
+def _leaves(trees: Trees, root: int, owner: int) -> Iterator[Line]:
+    leaves, n_splits = values_of(trees.leaves), len(trees.inputs)
+    waiting: list[tuple[int, list[Condition]]] = [(root, [])]
+    while waiting:
+        node, path = waiting.pop()
+        if node >= n_splits:
+            points = np.zeros(trees.width).reshape(-1, leaves.shape[1])
+            points[owner] = leaves[node - n_splits]
+            yield path, points.ravel()
+            continue
+        test = (int(trees.inputs[node]),), float(trees.thresholds[node])
+        goes_high = trees.missing_go_high is not None and bool(trees.missing_go_high[node])
+        for is_high in (True, False):
+            child = int(trees.children[node, int(is_high)])
+            waiting.append((child, [*path, Condition(*test, is_high, goes_high)]))
+
+
+class _Wording:
+    """All conditions on one variable become one phrase."""
+
+    def __init__(self, variables: list[Variable], have_missing: np.ndarray) -> None:
+        self._variables, self._have_missing = variables, have_missing
+        self._owners = owners_of(variables)
+
+    def of_all(self, conditions: list[Condition]) -> str:
+        by_variable: dict[int, list[Condition]] = {}
+        choices = []
+        for condition in conditions:
+            parts = self._by_variable(condition)
+            if condition.holds and len(parts) > 1:
+                choices.append([self._phrase(owner, [part]) for owner, part in parts.items()])
+                continue
+            for owner, part in parts.items():
+                by_variable.setdefault(owner, []).append(part)
+        choices += [[self._phrase(owner, own)] for owner, own in by_variable.items()]
+        phrases = [" or ".join(own) for own in choices if own != [ALWAYS]]
+        if NEVER in phrases:
+            return NEVER
+        bracketed = (f"({p})" if " or " in p and len(phrases) > 1 else p for p in phrases)
+        return " and ".join(bracketed) or ALWAYS
+
+    def _by_variable(self, condition: Condition) -> dict[int, Condition]:
+        """Its part for each variable, with entries counted from that variable's first."""
+        entries = np.array(condition.entries)
+        owners = self._owners[entries]
+        entries -= np.searchsorted(self._owners, owners)
+        return {
+            owner: replace(condition, entries=tuple(entries[owners == owner].tolist()))
+            for owner in dict.fromkeys(owners.tolist())
+        }
+
+    def _phrase(self, owner: int, conditions: list[Condition]) -> str:
+        variable = self._variables[owner]
+
+        def is_met(entries: np.ndarray) -> bool:
+            return all(own.is_met_by(entries[list(own.entries)]) for own in conditions)
+
+        if variable.kind == "term":
+            verb = "lacks" if is_met(np.zeros(1)) else "has"
+            return f"{variable.column} {verb} {variable.name!r}"
+        if variable.kind == "category":
+            present = _among(variable, [is_met(entries) for entries in variable.cases.values()])
+        else:
+            present = _between(variable, conditions)
+        takes_missing, name = is_met(variable.fill), variable.name
+        if present == ALWAYS:
+            return ALWAYS if takes_missing else f"{name} is not missing"
+        if present == NEVER:
+            return f"{name} is missing" if takes_missing else NEVER
+        if not self._have_missing[owner]:
+            return present
+        if present.startswith(f"{name} is not "):
+            return present + (" or is missing" if takes_missing else " and not missing")
+        return present + " or is missing" * takes_missing
+
+
+def _among(variable: Variable, are_met: list[bool]) -> str:
+    if all(are_met) or not any(are_met):
+        return ALWAYS if are_met[0] else NEVER
+    met = list(compress(variable.cases, are_met))
+    if OTHER in met:
+        unmet = [case for case in variable.cases if case not in met]
+        return f"{variable.name} is not {_listed(unmet)}"
+    return f"{variable.name} is {_listed(met)}"
+
+
+def _listed(cases: list[str]) -> str:
+    return repr(cases[0]) if len(cases) == 1 else f"in [{', '.join(map(repr, cases))}]"
+
+
+def _between(variable: Variable, conditions: list[Condition]) -> str:
+    if any(own.holds and np.isnan(own.threshold) for own in conditions):
+        return NEVER
+    bounds = [own for own in conditions if not np.isnan(own.threshold)]
+    low = max((own.threshold for own in bounds if own.holds), default=-np.inf)
+    high = min((own.threshold for own in bounds if not own.holds), default=np.inf)
+    if low >= high:
+        return NEVER
+    if np.isinf(high):
+        return ALWAYS if np.isinf(low) else f"{variable.name} > {variable.spelled(low)}"
+    beginning = "" if np.isinf(low) else f"{variable.spelled(low)} < "
+    return f"{beginning}{variable.name} <= {variable.spelled(high)}"
