@@ -5,12 +5,14 @@ The plain decision comes first, and so wins a tie.
 """
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from paretolearn.program.decisions import Classes, Decision, Labels, TwoClasses, plain_decision
+from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 from paretolearn.validation.decisions import PRIOR_POWERS, label_thresholds, rarity_of
 from paretolearn.validation.positive import OneClass
@@ -53,6 +55,12 @@ def tuned_decision(decision: Decision, scores: np.ndarray, scorer: Scorer) -> De
         rarity = rarity_of(scorer, scores.shape[1])
         best = min((_with_offsets(power * rarity) for power in PRIOR_POWERS), key=loss)
     return best.rescaled(decision.scale, integer=scores.dtype.kind == "i")
+
+
+def with_decision(program: Program, decision: Decision) -> Program:
+    """`program`, deciding as `decision` does, which may be in other units."""
+    fields = decision.rescaled(program.decision.scale, integer=bool(program.device)).__getstate__()
+    return replace(program, decision=replace(program.decision, **fields))
 
 
 def predictions_of(decision: Decision, scores: np.ndarray) -> Predictions:

@@ -13,6 +13,7 @@ from paretolearn.data.frames import table_like
 from paretolearn.data.kinds.spelling import as_text
 from paretolearn.data.table import Table, days_since_1970
 from paretolearn.export.described import Described
+from paretolearn.export.from_sklearn.thresholds import unwrapped
 from paretolearn.export.targets.target import Inputs, Outputs, positions_among
 from paretolearn.program.program import Program
 
@@ -67,7 +68,7 @@ def agreement(
     """`rows` are as `model.predict` takes them. Of very many, the first ones are used."""
     program = described.program
     if not described.array_shape:
-        rows = table_like(rows, model.schema_, model.required_columns_)
+        rows = table_like(rows, unwrapped(model).schema_, unwrapped(model).required_columns_)
     rows = _first(rows, max(_CELLS_AT_MOST // described.first_width, 1))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")

@@ -14,6 +14,7 @@ from paretolearn.export.checking import Agreement, agreement
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.describing import describe
 from paretolearn.export.from_sklearn.foreign import foreign_name
+from paretolearn.export.from_sklearn.thresholds import unwrapped
 from paretolearn.export.probes import made_up_rows
 from paretolearn.export.targets import catalogue
 from paretolearn.export.targets.target import SIGNATURE, Inputs, Outputs
@@ -109,7 +110,7 @@ def export_model(model: Any, path: str | PathLike[str], *, check: Any = True) ->
         if runner := target.missing_runner():
             notes.append(f"The export was not checked, since that needs {runner}.")
         else:
-            rows = made_up_rows(described, model) if check is True else check
+            rows = made_up_rows(described, unwrapped(model)) if check is True else check
             found = _checked(model, described, rows, partial(target.run, described, rendered))
     _write_all(rendered.files)
     return Export(tuple(rendered.files), rendered.array_bytes, rendered.stack_bytes, found, notes)

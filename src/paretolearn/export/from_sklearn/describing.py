@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.feature_selection import SelectorMixin
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -19,6 +20,7 @@ from paretolearn.export.from_sklearn.codes import code_steps
 from paretolearn.export.from_sklearn.compact import compact_program
 from paretolearn.export.from_sklearn.foreign import Foreign, name_of
 from paretolearn.export.from_sklearn.tables import markers_of, readers_of
+from paretolearn.export.from_sklearn.thresholds import unwrapped, with_threshold
 from paretolearn.model.inputs import RawColumns
 from paretolearn.model.table import TableClassifier
 from paretolearn.model.thresholds import Thresholded
@@ -38,6 +40,9 @@ def describe(model: Any) -> Described:
         )
     if not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
         raise ValueError(f"Only a fitted classifier can be exported; got {type(model).__name__}.")
+    if (inner := unwrapped(model)) is not model and isinstance(inner, TableClassifier):
+        described = describe(inner)
+        return replace(described, program=with_threshold(described.program, model))
     check_is_fitted(model)
     return _of_table(model) if isinstance(model, TableClassifier) else _of_array(model)
 
@@ -76,6 +81,13 @@ def _of_array(model: Any) -> Described:
 def _of_classifier(model: Any, scaling: Rescale, *, missing: bool) -> Program:
     """The program that takes rows before their `scaling`, and with NaN among them if `missing`."""
     model, row = getattr(model, "best_estimator_", model), Row(len(scaling.scale))
+    if (inner := unwrapped(model)) is not model:
+        program = _of_classifier(inner, scaling, missing=missing)
+        # skl2onnx converts that one wrapper, around what it knows.
+        if not (
+            isinstance(program.decision, Foreign) and type(model) is TunedThresholdClassifierCV
+        ):
+            return with_threshold(program, model)
     if isinstance(model, Thresholded):
         program = _of_classifier(model.estimator, scaling, missing=missing)
         if not isinstance(program.decision, Foreign):
@@ -149,7 +161,7 @@ def _estimators_of(pipeline: Pipeline) -> list[Any]:
 
 def _n_features(model: Any) -> int:
     """A pipeline asks only its first step, which may be "passthrough"."""
-    model = getattr(model, "best_estimator_", model)
+    model = unwrapped(getattr(model, "best_estimator_", model))
     if isinstance(model, Pipeline):
         return _n_features(_estimators_of(model)[0])
     if not hasattr(model, "n_features_in_"):
