@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from paretolearn.cli.reporting import report_of
 from paretolearn.model.holdout import Holdout
+from paretolearn.report.glossary import terms_in
 from paretolearn.report.plot_data import confusion_matrix, label_measures
 from paretolearn.report.tables import comparison_table, points_table
 from paretolearn.report.wording import model_of, size_of, verdict, why_picked
@@ -21,6 +22,8 @@ from tests.runs import CLASSES, class_run, dataset_of, label_run, plants
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
+SMALL_PHONE = {"viewport": {"width": 320, "height": 640}, "has_touch": True}
+FOLDER = "it's a cöpy #2 at 100%"
 EACH_COST = [class_run, label_run, price_run, bytes_run]
 # Whatever reaches past the page's sides, or is wider inside than outside.
 CUT_OFF = """() => [...document.querySelectorAll("main *")].filter((element) => {
@@ -48,7 +51,8 @@ def browser():
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a run's page, which must then log nothing and ask for nothing."""
-    file, complaints, requests = tmp_path / "report.html", [], []
+    file, complaints, requests = tmp_path / FOLDER / "report.html", [], []
+    file.parent.mkdir()
 
     def show(run, **device):
         page = browser.new_page(**device)
@@ -83,7 +87,7 @@ def assert_shows(page, run, point):
     assert page.inner_text("h1") == verdict(replace(run, point=point))
     assert page.text_content("[data-text=model]") == model_of(run, point)
     assert page.text_content("[data-text=size]") == size_of(run, point)
-    assert page.inner_text("#pick") == f"paretolearn pick 'my run' --index {point}"
+    assert page.inner_text("#pick") == f"paretolearn pick . --index {point}"
     assert page.text_content("#points .selected td") == str(point)
     assert middle(page, ".chart .ring.selected") == middle(page, f"[data-point='{point}']")
     own, *baselines = comparison_table(run, point).rows
@@ -185,7 +189,7 @@ def test_hovering_shows_a_point_and_a_click_selects_it(show):
     page.locator("#points tbody tr").first.click()
     assert_shows(page, run, 0)
     page.keyboard.press("ArrowDown")
-    assert page.inner_text("#pick") == "paretolearn pick 'my run' --index 1"
+    assert page.inner_text("#pick") == "paretolearn pick . --index 1"
 
 
 def test_a_tap_near_a_point_selects_it_and_the_chart_stays_in_place(show):
@@ -302,8 +306,81 @@ def test_one_model_is_shown_with_its_refit_and_nothing_to_pick(show):
     assert page.is_visible("#code svg")
 
 
-def test_a_command_is_copied_whole(show):
+def test_a_command_is_copied_whole(show, tmp_path):
     page = show(label_run(), permissions=["clipboard-read", "clipboard-write"])
     page.click("#cd + button")
     page.wait_for_selector("text=Copied")
-    assert shlex.split(page.evaluate("navigator.clipboard.readText()")) == ["cd", str(Path.cwd())]
+    assert shlex.split(page.evaluate("navigator.clipboard.readText()")) == [
+        "cd",
+        str(tmp_path / FOLDER),
+    ]
+
+
+@pytest.mark.parametrize("make", [*EACH_COST, crowded_run])
+def test_a_small_phone_clips_nothing_and_reaches_the_commands(show, make):
+    page = show(make(), **SMALL_PHONE)
+    page.add_style_tag(content="#points td { letter-spacing: .2em }")  # as wider numbers would be
+    page.evaluate("fitTable()")
+    assert page.evaluate(CUT_OFF) == []
+    assert page.locator(".source a").bounding_box()["y"] < 100
+    page.locator("#mistakes").scroll_into_view_if_needed()
+    assert 0 <= page.locator("nav a").bounding_box()["y"] < 60
+    page.tap("nav a")
+    assert 0 < page.locator("#predict").bounding_box()["y"] < 640
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [
+            f"a_payment_by_card_was_{word}_at_the_till_of_the_shop"
+            for word in ("late", "lost", "due")
+        ],
+        [f"{'x' * 30}{a}{'y' * 30}{b}{'z' * 30}" for a in "ab" for b in "cd"],
+        [f"{start} of a very long kind {n} with more to come" for start in "AB" for n in (1, 2)],
+    ],
+)
+def test_long_names_stay_distinct(show, names):
+    page = show(made_up_run(tuple(names)), **SMALL_PHONE)
+    for axis in ("#code text.y", "#confusion text.y", "#confusion text:is(.x, .turned)"):
+        assert len(set(page.locator(axis).all_text_contents())) == len(names)
+    assert page.evaluate(CUT_OFF) == []
+
+
+def test_the_columns_are_ranked_with_numbers(show):
+    run = label_run()
+    page = show(run)
+    assert "Ranked by" in page.inner_text("#reads")
+    share_of = dict(zip(run.model.encoder_.columns_, run.front.solutions.mean(axis=0), strict=True))
+    shares = [share_of[name] for name in page.locator(".features span.name").all_text_contents()]
+    assert shares == sorted(shares, reverse=True)
+    assert page.locator(".share").all_inner_texts() == [f"{share:.0%}" for share in shares]
+    assert page.locator(".rank").all_inner_texts() == [str(shares.index(s) + 1) for s in shares]
+
+
+@pytest.mark.parametrize("make", EACH_COST)
+def test_the_size_of_the_front_agrees_with_the_table_or_says_why_not(make):
+    run = make()
+    is_explained = (
+        "unbeaten candidate" in page_of(run).partition("<figcaption>\n        The search")[2]
+    )
+    assert is_explained == (run.model.history_[-1]["front_size"] != len(run.front))
+
+
+@pytest.mark.parametrize(
+    ("make", "terms"),
+    [
+        (class_run, {"held out", "validated", "SVM", "learner", "output code", "one-vs-one"}),
+        (label_run, {"held out", "label", "feature", "ML-kNN", "Hamming loss", "loss"}),
+        (price_run, {"F1", "macro", "logistic regression", "standard error"}),
+        (bytes_run, {"input", "point", "baseline", "unit"}),
+    ],
+)
+def test_each_term_of_the_first_screen_is_explained_once(show, make, terms):
+    page = show(make())
+    for _ in range(2):
+        explained = page.locator(".glossary dt:visible").all_inner_texts()
+        assert len(explained) == len(set(explained))
+        said = page.locator("header [data-text]").all_inner_texts()
+        assert set(explained) >= terms | set(terms_in(*said))
+        page.keyboard.press("ArrowLeft")

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from paretolearn.cli.console import notify, say
-from paretolearn.cli.options import FORMAT_FLAGS, RunPath, Trust, reading_flags
+from paretolearn.cli.options import FORMAT_FLAGS, Index, RunPath, Trust, reading_flags
+from paretolearn.cli.use import run_on_point
 
 
 @reading_flags(*FORMAT_FLAGS)
@@ -15,6 +16,7 @@ def export(
     file: Annotated[
         Path, Argument(metavar="FILE", help="A .onnx file to write, or a .c file with its .h.")
     ],
+    index: Index = None,
     check: Annotated[
         Path | None,
         Option(
@@ -34,9 +36,8 @@ def export(
 
     from paretolearn.data.matching import load_features
     from paretolearn.export.exporting import export_model
-    from paretolearn.storage.run_folder import RunFolder
 
-    run = RunFolder(path).load(trust or ())
+    run = run_on_point(path, index, trust)
     model, rows = run.picked, None
     if check:
         rows = load_features(check, model.schema_, model.required_columns_, **reading)

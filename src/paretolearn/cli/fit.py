@@ -85,7 +85,7 @@ def fit(
     if prices or keep or min_columns:
         cost = cost or "columns"
 
-    from paretolearn.cli.reporting import report_of
+    from paretolearn.cli.reporting import report_of, with_example
     from paretolearn.cli.summary import show_run
     from paretolearn.data.loading import load_dataset
     from paretolearn.data.matching import load_test_dataset
@@ -141,7 +141,8 @@ def fit(
         with uninterrupted():
             notify(*run.notices[len(holdout.notices) :])
             if folder:
-                folder.store(run, report_of(run, folder.path, test or data, **formats))
+                run = with_example(run, folder.path, test or data, formats)
+                folder.store(run, report_of(run, folder.path))
     show_run(run)
     if folder:
         say(f"Stored in {shlex.quote(str(out))}; open {folder.report} to see it.")

@@ -32,6 +32,10 @@ Data = Annotated[
     ),
 ]
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A folder that `fit --out` wrote.")]
+Index = Annotated[
+    int | None,
+    Option(metavar="I", help="Use the point of this number.", show_default="the picked point"),
+]
 Learner = Annotated[
     str | None,
     Option(

@@ -1,6 +1,10 @@
-"""A RUN's page, with commands that work from the present folder."""
+"""A RUN's page, with commands that name their point and work from the RUN's own folder.
+
+The page holds no path of the RUN, so a copy's commands act on the copy.
+"""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,37 +13,47 @@ from paretolearn.export.exporting import formats_for
 from paretolearn.model.run import Run
 from paretolearn.report import page
 
+_MOST_LEVELS_UP = 2
 
-def report_of(run: Run, folder: Path, data: Path | None = None, **formats: Any) -> str:
-    """The page of the RUN in `folder`. It predicts `data`, read by the flags in `formats`.
 
-    Without `data`, that is the training file if it lies here or beside the RUN.
-    """
-    if data is None:
-        places = (place / run.data_name for place in (Path(), folder.parent))
-        data = next(filter(Path.is_file, places), Path("new.csv"))
-    reading = [
+def with_example(run: Run, folder: Path, data: Path, formats: dict[str, Any]) -> Run:
+    """`run`, whose pages predict `data`, read by the flags in `formats`."""
+    flags = [
         f"--{name}={value}"
         for name, given in formats.items()
         for value in (given if isinstance(given, list) else [given])
     ]
-    uses = {"predict": _command("predict", folder, data, *reading)}
+    return replace(run, example_file=_seen_from(folder, data), example_flags=flags)
+
+
+def report_of(run: Run, folder: Path) -> str:
+    """The page of the RUN in `folder`."""
+    uses = {"predict": ["predict", ".", _example(run, folder), *run.example_flags]}
     for suffix in formats_for(run.picked):
-        uses[suffix.lstrip(".")] = _command("export", folder, folder / f"model{suffix}")
+        uses[suffix.lstrip(".")] = ["export", ".", f"model{suffix}"]
+    if run.was_searched:
+        uses["pick"] = ["pick", "."]
 
     def commands(point: int) -> dict[str, str]:
-        if not run.was_searched:
-            return uses
-        pick = _command("pick", folder, "--index", str(point))
-        # The others read the RUN's pick, and would otherwise use another point than is shown.
-        first = "" if point == run.point else f"{pick} && "
-        return {"pick": pick} | {name: first + command for name, command in uses.items()}
+        index = ["--index", str(point)] if run.was_searched else []
+        return {name: shlex.join(["paretolearn", *words, *index]) for name, words in uses.items()}
 
-    cd = shlex.join(["cd", str(Path.cwd())])
-    return page.render_report(run, page.Shell(cd, commands, with_flags))
+    return page.render_report(run, page.Shell(commands, with_flags))
 
 
-def _command(*words: str | Path) -> str:
-    """A path that starts with a dash must not pass for a flag."""
-    safe = (f"./{w}" if isinstance(w, Path) and str(w).startswith("-") else str(w) for w in words)
-    return shlex.join(["paretolearn", *safe])
+def _example(run: Run, folder: Path) -> str:
+    """The file of the fit, where it was or else here or beside the RUN."""
+    file = Path(run.example_file or run.data_name)
+    places = (folder / file, Path(file.name), folder.resolve().parent / file.name)
+    found = next(filter(Path.is_file, places), None)
+    return _seen_from(folder, found) if found else f"new{file.suffix}"
+
+
+def _seen_from(folder: Path, file: Path) -> str:
+    """Relative if the file is near, so that the two can be moved together."""
+    folder, file = folder.resolve(), file.parent.resolve() / file.name
+    for n_up, shared in enumerate([folder, *folder.parents[:_MOST_LEVELS_UP]]):
+        if file.is_relative_to(shared):
+            # The dot keeps a name that starts with a dash from passing for a flag.
+            return "/".join([*([".."] * n_up or ["."]), *file.relative_to(shared).parts])
+    return str(file)

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from paretolearn.cli.console import notify, say
-from paretolearn.cli.options import FORMAT_FLAGS, Data, MaxSize, RunPath, Trust, reading_flags
+from paretolearn.cli.options import (
+    FORMAT_FLAGS,
+    Data,
+    Index,
+    MaxSize,
+    RunPath,
+    Trust,
+    reading_flags,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -48,11 +56,7 @@ def pick(
     folder = RunFolder(path)
     with folder.picking():
         run = folder.load(trust or ())
-        if not run.was_searched:
-            raise ValueError(
-                f"{path} has no front to pick from, since --method {run.settings['method']} "
-                "fits one model. Fit with --method pareto."
-            )
+        _require_front(run, path)
         size = None if max_size is None else run.cost.parse(max_size)
         run = replace(run, point=pick_point(run.front, index, size, tolerance))
         folder.store_pick(run.point, report_of(run, path))
@@ -67,35 +71,63 @@ def predict(
     proba: Annotated[
         bool, Option("--proba", help="Add a probability for each class or label.")
     ] = False,
+    index: Index = None,
     out: OutFile = None,
     trust: Trust = None,
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Predict the class or labels of each row, with a RUN's picked point."""
-    run = _open(path, trust, data, out)
+    """Predict the class or labels of each row, with a RUN's picked point or another."""
+    run = _open(path, index, trust, data, out)
     _write(run.predict(_needed_columns(run, data, reading), proba=proba), out)
 
 
 @reading_flags(*FORMAT_FLAGS)
 def transform(
-    path: RunPath, data: Data, out: OutFile = None, trust: Trust = None, *, reading: dict[str, Any]
+    path: RunPath,
+    data: Data,
+    index: Index = None,
+    out: OutFile = None,
+    trust: Trust = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Keep only the columns that a RUN's picked point uses."""
-    run = _open(path, trust, data, out)
+    run = _open(path, index, trust, data, out)
     if run.cost.is_for_codes:
         notify(f"{path} uses every column. To select among them, fit with --cost columns.")
     # So that whole numbers are not written as 3.0.
     _write(_needed_columns(run, data, reading).to_frame().convert_dtypes(), out)
 
 
-def _open(path: Path, trust: list[str] | None, data: Path, out: Path | None) -> "Run":
-    from paretolearn.data.writers import check_destination
+def run_on_point(path: Path, index: int | None, trust: list[str] | None) -> "Run":
+    """The RUN as if the point `index` were picked. What is stored stays as it is."""
+    from paretolearn.search.estimator import pick_point
     from paretolearn.storage.run_folder import RunFolder
+
+    run = RunFolder(path).load(trust or ())
+    if index is None:
+        return run
+    _require_front(run, path)
+    return replace(run, point=pick_point(run.front, index, None, None))
+
+
+def _require_front(run: "Run", path: Path) -> None:
+    if not run.was_searched:
+        raise ValueError(
+            f"{path} has no front to pick from, since --method {run.settings['method']} "
+            "fits one model. Fit with --method pareto."
+        )
+
+
+def _open(
+    path: Path, index: int | None, trust: list[str] | None, data: Path, out: Path | None
+) -> "Run":
+    from paretolearn.data.writers import check_destination
 
     if out:
         check_destination(out, data)
-    return RunFolder(path).load(trust or ())
+    return run_on_point(path, index, trust)
 
 
 def _needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> "Table":

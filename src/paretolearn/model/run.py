@@ -72,6 +72,10 @@ class Run:
     notices : list of str
     cut_short_by : {"interrupted", "max_time"} or None
         What ended a fit that could go on.
+    example_file : str or None
+        The file that the report's command predicts, as seen from the RUN's folder.
+    example_flags : list of str
+        The flags that it is read with.
     """
 
     data_name: str
@@ -87,6 +91,8 @@ class Run:
     baselines: dict[str, Score]
     notices: list[str]
     cut_short_by: str | None
+    example_file: str | None = None
+    example_flags: list[str] = field(default_factory=list)
 
     @property
     def is_multilabel(self) -> bool:

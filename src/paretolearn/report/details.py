@@ -37,7 +37,7 @@ def _add_columns(run: Run, points: list[dict[str, Any]]) -> dict[str, Any]:
     used = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     for point, mask in zip(points, run.front.solutions, strict=True):
         point["columns"] = _bits(mask[used])
-    return {"columns": [names[column] for column in used], "shares": shares[used].round(2).tolist()}
+    return {"columns": [names[column] for column in used], "shares": shares[used].round(4).tolist()}
 
 
 def _add_shopping_lists(run: Run, points: list[dict[str, Any]]) -> dict[str, Any]:

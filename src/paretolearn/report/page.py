@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from paretolearn import __version__
 from paretolearn.data.table import counted
 from paretolearn.model.run import GUESSING, Run
-from paretolearn.report import plot_data, rivals, tables, wording
+from paretolearn.report import glossary, plot_data, rivals, tables, wording
 from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
 from paretolearn.report.units import Measure
@@ -27,16 +27,13 @@ class Shell:
 
     Attributes
     ----------
-    cd : str
-        The command that goes to the folder from which the others work.
     commands : callable
-        For a point: those of ``"pick"``, ``"predict"`` and the exports ``"c"`` and ``"onnx"``
-        that can work.
+        For a point: those of ``"pick"``, ``"predict"`` and the exports, such as ``"c"``, that
+        can work. They are run in the page's folder.
     spelled : callable
         A notice, with the settings in it spelled as flags.
     """
 
-    cd: str
     commands: Callable[[int], dict[str, str]]
     spelled: Callable[[str], str]
 
@@ -55,6 +52,7 @@ def render_report(run: Run, shell: Shell) -> str:
     details = details_of(run)
     for index, point in enumerate(details["points"]):
         point |= _in_words(run, index, shell)
+    search = _search(run) if run.was_searched else None
     return templates.get_template("report.html").render(
         run=run,
         version=__version__,
@@ -66,7 +64,8 @@ def render_report(run: Run, shell: Shell) -> str:
         baseline=rivals.best_baseline(run),
         guessing=GUESSING,
         refit_note=wording.refit_note(run),
-        search=_search(run) if run.was_searched else None,
+        search=search,
+        meanings=glossary.MEANINGS,
     )
 
 
@@ -85,6 +84,7 @@ def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:
     }
     return {
         "texts": texts | shell.commands(point),
+        "glossary": glossary.terms_in(*texts.values(), "point", "label" * run.is_multilabel),
         "scores": own,
         "gaps": [
             [rivals.finding(differences[name]), row[-1]] if name in differences else ["", "-"]
@@ -100,6 +100,12 @@ def _search(run: Run) -> dict[str, Any]:
     return {
         "found": found,
         "held_out": held_out,
+        "glossary": glossary.terms_in(
+            *(title for plot in (found, held_out) for title in (plot.x_title, plot.y_title)),
+            *run.baselines,
+            "baselines",
+            "standard error" * bool(found.band),
+        ),
         "loss": Measure(run.front.loss),
         "points": tables.points_table(run),
         "progress": lines_chart(plot_data.progress_lines(run.model.history_)),

@@ -124,7 +124,7 @@ def progress_lines(history: Sequence[Mapping[str, float]]) -> Lines:
 
 
 def front_size_lines(history: Sequence[Mapping[str, float]]) -> Lines:
-    points = Series("points on the front", _column(history, "front_size"), is_whole=True)
+    points = Series("unbeaten candidates", _column(history, "front_size"), is_whole=True)
     return Lines(_generations(history), {"points": points})
 
 

@@ -22,10 +22,13 @@ function showBills({ bills, total }) {
 function showColumns(point) {
   const lines = chosen(DETAILS.substitutes, point.substitutes).map((line) => DETAILS.substitutes[line]);
   const substitutes = new Map(lines.map(([name, ...others]) => [name, others.join(", ")]));
-  const items = chosen(DETAILS.columns, point.columns).map((column) => {
-    const name = DETAILS.columns[column];
+  const columns = chosen(DETAILS.columns, point.columns), shares = columns.map((column) => DETAILS.shares[column]);
+  const items = columns.map((column) => {
+    const name = DETAILS.columns[column], share = DETAILS.shares[column];
+    const rank = html("span", { class: "rank" }, whole(shares.indexOf(share) + 1)); // equals share one
+    const percentage = html("span", { class: "share" }, share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
     const others = substitutes.has(name) ? html("small", {}, "or ", named("bdi", substitutes.get(name))) : "";
-    return html("li", {}, named("span", name), bar(DETAILS.shares[column]), others);
+    return html("li", {}, rank, named("span", name), percentage, bar(share), others);
   });
   const longest = DETAILS.columns.reduce((most, name) => Math.max(most, name.length), 0);
   byId("columns").style.setProperty("--name", `${Math.min(Math.max(longest, 12), 40)}ch`);

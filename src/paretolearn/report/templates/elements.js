@@ -59,6 +59,15 @@ function showTip(text, event) {
 }
 addEventListener("scroll", () => showTip());
 
+// The page asks where it lies, since a path written into it would be wrong in a copy.
+if (location.protocol === "file:") {
+  const folder = decodeURIComponent(new URL(".", location.href).pathname).replace(/(.)\/$/, "$1");
+  const isWindows = /^\/[a-z]:/i.test(folder) || location.host;
+  const quoted = /^[\w/.-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", `'"'"'`)}'`;
+  byId("cd").textContent = `cd ${isWindows ? `"${location.host ? `//${location.host}${folder}` : folder.slice(1)}"` : quoted}`;
+  byId("folder").hidden = false;
+}
+
 for (const button of all(".command button")) {
   button.addEventListener("click", async () => {
     const code = button.previousElementSibling;

@@ -17,11 +17,35 @@ function shortened(name, size, room) {
   return text;
 }
 
+// Each of several names, from the word in which they start to differ to that in which they stop.
+function differingParts(names) {
+  const nShared = (lists) => {
+    const most = Math.min(...lists.map((list) => list.length)) - 1;
+    let n = 0;
+    while (n < most && lists.every((list) => list[n] === lists[0][n])) n++;
+    return n;
+  };
+  const words = names.map((name) => name.match(/[\p{L}\p{M}]{1,8}|\p{N}{1,8}|[^]/gu) ?? []);
+  const start = nShared(words), end = nShared(words.map((own) => own.slice(start).reverse()));
+  return words.map((own) => `${start ? "…" : ""}${own.slice(start, own.length - end).join("")}${end ? "…" : ""}`);
+}
+
+// Names that would be shortened alike show where they differ, or failing that their row's number.
+function shortenedApart(names, size, room) {
+  const texts = names.map((name) => shortened(name, size, room));
+  const alike = (text) => [...texts.keys()].filter((other) => texts[other] === text);
+  for (const group of [...new Set(texts)].map(alike).filter((group) => group.length > 1)) {
+    differingParts(group.map((row) => names[row])).forEach((part, i) => (texts[group[i]] = shortened(part, size, room)));
+  }
+  if (new Set(texts).size === texts.length) return texts;
+  return texts.map((text, row) => `${row + 1} ${shortened(text, size, room - textWidth(`${row + 1} `, size))}`);
+}
+
 // Names for cells of `pitch`, and the room that they take. None, if they could not be read.
 function labelsFor(names, pitch, room) {
   const size = Math.min(12, pitch * 0.85);
   if (size < SMALLEST_TEXT) return { size, texts: [], room: 0 };
-  const texts = names.map((name) => shortened(name, size, room));
+  const texts = shortenedApart(names, size, room);
   return { size, texts, room: Math.max(0, ...texts.map((text) => textWidth(text, size))) + 1.5 * GUTTER };
 }
 

@@ -5,8 +5,10 @@ const PAPER_WIDTH = 700;
 const header = document.querySelector("header"), table = byId("points"), slider = byId("slider");
 let selected = PICKED;
 
-function showWords({ texts, scores, gaps }) {
+function showWords({ texts, glossary, scores, gaps }) {
   for (const element of all("[data-text]")) element.textContent = texts[element.dataset.text];
+  // A term of the charts is explained once: at the top, if it is used there too.
+  for (const entry of all("[data-term]")) entry.hidden = glossary.includes(entry.dataset.term) !== header.contains(entry);
   all(".comparison .selected [data-title]").forEach((cell, column) => (cell.textContent = scores[column]));
   all(".comparison td.gap").forEach((cell, row) => {
     [cell.textContent, cell.nextElementSibling.textContent] = gaps[row];
@@ -109,15 +111,23 @@ function listen() {
   });
 }
 
+// A table of numbers that is too wide gives each row several lines, rather than hide a column.
+function fitTable() {
+  table?.classList.remove("stacked");
+  table?.classList.toggle("stacked", table.offsetWidth > table.parentElement.clientWidth);
+}
+
 let drawnWidth = innerWidth;
 addEventListener("resize", () => {
   if (innerWidth === drawnWidth) return; // a phone's address bar changes only the height
   drawnWidth = innerWidth;
   header.style.minHeight = "";
+  fitTable();
   drawMatrices(DETAILS.points[selected]);
 });
 addEventListener("beforeprint", () => drawMatrices(DETAILS.points[selected], PAPER_WIDTH));
 addEventListener("afterprint", () => drawMatrices(DETAILS.points[selected]));
 
+fitTable();
 select(PICKED);
 if (slider) listen();
