@@ -1,14 +1,16 @@
 """Which terms are worth looking for in a column of text, and which of them each text has."""
 
 from array import array
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from paretolearn.program.tokens import FIRST_DENSE_CHARACTER, LONGEST_TERM, normalised
 
@@ -18,7 +20,7 @@ LEAST_TEXTS = 2
 # These bound the memory for finding terms. Once found, they are looked for in all of every text.
 _MOST_CHARACTERS = 4_000_000
 MOST_CHARACTERS_OF_A_TEXT = 5_000
-
+_WORDS_REMEMBERED = 100_000
 
 # The middle of a word is a repeat if one longer term is in this share of its texts.
 _SHARE_OF_A_MIDDLE = 0.75
@@ -44,27 +46,25 @@ def find_terms(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
         order = np.random.default_rng(0).permutation(len(sample))
         fits = np.cumsum([len(sample[row]) for row in order]) <= _MOST_CHARACTERS
         sample = [sample[row] for row in order[fits]]
-    if not any(map(_terms_in, sample)):
-        return [], np.zeros(0, int)
-    vectoriser = CountVectorizer(analyzer=_terms_in, binary=True, dtype=np.int32)
-    counts = np.asarray(vectoriser.fit_transform(sample).sum(axis=0)).ravel()
-    kept = counts >= LEAST_TEXTS
-    return vectoriser.get_feature_names_out()[kept].tolist(), counts[kept]
+    counts: Counter[str] = Counter()
+    terms_within = cache(_terms_within)
+    for words in map(str.split, sample):
+        counts.update(set(_pairs_in(words)).union(*map(terms_within, words)))
+    terms = sorted(t for t, n in counts.items() if n >= LEAST_TEXTS and len(t) <= LONGEST_TERM)
+    return terms, np.array([counts[term] for term in terms], int)
 
 
-def _terms_in(text: str) -> set[str]:
-    """Words, pairs of words, and the character n-grams within a word."""
-    words = text.split()
-    terms = {f" {first} {second} " for first, second in pairwise(words)}
-    for word in words:
-        padded = f" {word} "
-        if max(word) < FIRST_DENSE_CHARACTER:
-            terms.update(padded[:end] for end in range(4, min(len(padded), LONGEST_TERM)))
-            terms.update(padded[start : start + 4] for start in range(1, len(padded) - 3))
-        else:
-            terms.update(word[start : start + n] for n in (1, 2, 3) for start in range(len(word)))
-        terms.add(padded)
-    return {term for term in terms if len(term) <= LONGEST_TERM}
+def _pairs_in(words: list[str]) -> list[str]:
+    return [f" {first} {second} " for first, second in pairwise(words)]
+
+
+def _terms_within(word: str) -> set[str]:
+    """The word, and its character n-grams."""
+    padded = f" {word} "
+    if max(word) >= FIRST_DENSE_CHARACTER:
+        return {padded, *(word[start : start + n] for n in (1, 2, 3) for start in range(len(word)))}
+    beginnings = (padded[:end] for end in range(4, min(len(padded), LONGEST_TERM)))
+    return {padded, *beginnings, *(padded[i : i + 4] for i in range(1, len(padded) - 3))}
 
 
 class Repeats:
@@ -106,12 +106,21 @@ def weights_of(presence: sparse.csr_array) -> np.ndarray:
 
 
 class TermFinder:
-    """Looks for all `terms` at once, by walking a trie from each character of a text."""
+    """Looks for all `terms` at once, by walking a trie from each character of a text.
+
+    Words recur, so each is walked once, and pairs of whole words are looked up.
+    """
 
     def __init__(self, terms: Sequence[str]) -> None:
         self._n_terms = len(terms)
         self._trie: dict[str, Any] = {}
+        self._pairs: dict[str, int] = {}
+        self._spans_words = False
         for position, term in enumerate(terms):
+            if term.count(" ") == 3 and term[0] == term[-1] == " ":
+                self._pairs[term] = position
+                continue
+            self._spans_words |= " " in term[1:-1] or term == " "
             node = self._trie
             for character in term:
                 node = node.setdefault(character, {})
@@ -123,8 +132,12 @@ class TermFinder:
         With `per_length` it is divided by the root of the text's length.
         """
         indices, indptr = array("i"), array("i", [0])
+        within = lru_cache(_WORDS_REMEMBERED)(lambda word: self._positions_in(f" {word} "))
         for text in texts:
-            indices.extend(self._positions_in(text))
+            words = text.split()
+            pairs = {self._pairs[pair] for pair in _pairs_in(words) if pair in self._pairs}
+            others = [self._positions_in(text)] if self._spans_words else map(within, words)
+            indices.extend(sorted(pairs.union(*others)))
             indptr.append(len(indices))
         values = np.ones(len(indices))
         if per_length:
@@ -132,7 +145,7 @@ class TermFinder:
         parts = values, np.asarray(indices), np.asarray(indptr)
         return sparse.csr_array(parts, shape=(len(texts), self._n_terms))
 
-    def _positions_in(self, text: str) -> list[int]:
+    def _positions_in(self, text: str) -> set[int]:
         found = set()
         for start in range(len(text)):
             node: Any = self._trie
@@ -141,4 +154,4 @@ class TermFinder:
                     break
                 if "" in node:
                     found.add(node[""])
-        return sorted(found)
+        return found
