@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from paretolearn.data.dataset import Schema
@@ -26,7 +27,8 @@ def table_of(X: Any, text: Selection | bool = ()) -> tuple[Table, Schema]:
     Parameters
     ----------
     X : DataFrame, array, list of lists or sparse matrix of shape (n_rows, n_columns), or Table
-        Columns without names are called x0, x1 and so on. A Table is returned as it is.
+        Columns without names are called x0, x1 and so on. A Table is returned as it is. A list or
+        Series of strings is one column of free text.
     text : bool, str, int or list of them, default=()
         The columns to read as free text, or True for all that look like it. Otherwise free text
         is kept only if there is nothing else to learn from.
@@ -40,6 +42,9 @@ def table_of(X: Any, text: Selection | bool = ()) -> tuple[Table, Schema]:
     """
     if isinstance(X, Table):
         return X, getattr(X, "schema", None) or _schema(X.columns, has_names=True)
+    if are_texts(X):
+        X = _as_column(X, name if isinstance(name := getattr(X, "name", None), str) else "text")
+        text = list(X.columns)
     X, notices = _two_dimensional(X), []
     if has_names := isinstance(X, pd.DataFrame):
         X, notices = plain_frame(X)
@@ -73,6 +78,9 @@ def table_like(X: Any, schema: Schema, names: Sequence[str]) -> Table:
     """
     if isinstance(X, Table):
         return X
+    if are_texts(X):
+        read = [c.name for c in schema.columns if c.is_usable or c.kind == "text"]
+        X = _as_column(X, read[0]) if len(read) == 1 else X
     X, given = _two_dimensional(X), None
     if isinstance(X, pd.DataFrame):
         X = plain_frame(X, names if schema.has_names else None)[0]
@@ -82,6 +90,20 @@ def table_like(X: Any, schema: Schema, names: Sequence[str]) -> Table:
     _require_distinct(given, names)
     source = read_frame(X, positions_of(names, given, "the model"), names, is_training=False)
     return features_like(source, schema, names, ReadOptions(missing=schema.missing))
+
+
+def are_texts(X: Any) -> bool:
+    """Whether `X` is a list, Series or flat array of strings, of which some may be missing."""
+    if isinstance(X, list | tuple):
+        X = np.fromiter(X, object, len(X))
+    if len(getattr(X, "shape", ())) != 1:
+        return False
+    cells = np.asarray(X, object)
+    return infer_dtype(cells[~pd.isna(cells)]) == "string"
+
+
+def _as_column(texts: Any, name: str) -> pd.DataFrame:
+    return pd.DataFrame({name: np.asarray(texts, object)})
 
 
 def _two_dimensional(X: Any) -> Any:

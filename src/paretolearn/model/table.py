@@ -91,7 +91,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
     classes_ : ndarray
         The classes, or the positions of the labels.
     label_names_ : list of str
-        The labels' names, if `y` was a DataFrame or came from a file. Otherwise it is empty.
+        The labels' names, if `y` was a DataFrame, lists of tags or from a file. Else it is empty.
     n_bytes_ : int
         What the point takes, encoding included, if the search was for bytes.
     classifier_ : estimator
@@ -135,8 +135,9 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         Parameters
         ----------
         X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            Or a list or Series of texts.
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
-            Classes, or labels as 0 and 1.
+            Classes; labels as 0 and 1; or a list of tags for each row, which become labels.
         sample_weight : array-like of shape (n_rows,), optional
         groups : array-like of shape (n_rows,), optional
             Rows of one group, such as a patient's, stay in one fold.
@@ -192,7 +193,8 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose class, or whose every label, is predicted right."""
-        return super().score(X, target_of(y)[0], sample_weight)
+        check_is_fitted(self)
+        return super().score(X, target_of(y, self.label_names_)[0], sample_weight)
 
     def strongest_terms(self, point: int | None = None, n: int = 5) -> dict[Any, list[str]]:
         """The terms of a text that speak most for each class or label.
