@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from paretolearn.compact.tutor import Tutor
 from sklearn.datasets import make_classification
 from sklearn.metrics import label_ranking_average_precision_score
 from sklearn.neural_network import MLPClassifier
@@ -17,7 +18,6 @@ from benchmarks.harness import arguments, measure, publish, timed
 from benchmarks.protocol import CLASS_SETS, LABEL_SETS, SEEDS, Split, split
 from paretolearn import CompactClassifier
 from paretolearn.compact import problem
-from paretolearn.compact.tutor import Tutor
 from paretolearn.runtime.workers import one_blas_thread
 
 KB = 1024

@@ -13,10 +13,10 @@ from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from paretolearn import CompactClassifier, load_model, save_model
-from paretolearn.compact import classifier, teachers, tutor
-from paretolearn.compact.packing import Packed
-from paretolearn.compact.stored import CompactModel, Tree
-from paretolearn.compact.tutor import Tutor
+from paretolearn.compact import classifier
+from paretolearn.program.program import Program
+from paretolearn.program.quantised import Quantised
+from paretolearn.program.rules import Trees
 from paretolearn.runtime import memo
 from tests.samples import assert_same_result, classes, labels, rare_classes
 from tests.search.test_long_runs import Ticks, interrupt_after
@@ -39,15 +39,15 @@ def fitted():
         for kind in ("dense", "sparse")
     },
 )
-def test_scikit_learn_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(Tutor, "teachers", lambda _: (teachers.linear,))  # the checks fit often
-    monkeypatch.setattr(tutor, "_MOST_FINAL_STEPS", 0)
+def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
 def bytes_in(part):
-    if isinstance(part, Packed):
-        return part.data.nbytes + np.float32(part.step).nbytes
+    if isinstance(part, Quantised):
+        return part.data.nbytes + np.float32(part.scale).nbytes
+    if isinstance(part, Trees):  # one tree starts at its first split
+        return bytes_in((part.inputs, part.thresholds, part.children, part.leaves))
     if is_dataclass(part):
         return sum(bytes_in(getattr(part, field.name)) for field in fields(part))
     return sum(map(bytes_in, part)) if isinstance(part, tuple) else getattr(part, "nbytes", 0)
@@ -58,7 +58,7 @@ def test_a_point_is_as_large_as_its_arrays_and_reads_only_its_inputs(fitted):
     assert len(search.front_) > 1
     for index, size in enumerate(search.front_.sizes):
         picked, read = search.pick(index=index), search.front_.solutions[index]
-        assert picked.n_bytes_ == size == bytes_in(picked.model_.body) + (not read.all())
+        assert picked.n_bytes_ == size == bytes_in(picked.model_.steps) + (not read.all())
         assert size <= 512
         assert np.array_equal(picked.predict_proba(X * read), picked.predict_proba(X))
         assert np.array_equal(picked.predict(X), picked.predict_proba(X).argmax(axis=1))
@@ -78,7 +78,7 @@ def test_storing_changes_no_point(fitted, tmp_path):
     for loaded, model in zip(
         load_model(tmp_path / "front.skops").models_, search.models_, strict=True
     ):
-        plain = CompactModel.from_dict(json.loads(json.dumps(model.to_dict())))
+        plain = Program.from_dict(json.loads(json.dumps(model.to_dict())))
         assert np.array_equal(loaded.scores(X), model.scores(X))
         assert np.array_equal(plain.scores(X), model.scores(X))
 
@@ -94,7 +94,7 @@ def test_the_loss_is_that_of_stored_models_on_rows_that_they_never_saw(monkeypat
     monkeypatch.setattr(classifier, "front_of", spy)
     search, tests = small(cv=KFold(3)).fit(X, y), np.split(np.arange(90), 3)
     for loss, point in zip(search.front_.objectives[:, 0], seen, strict=True):
-        pairs = zip(point.of_folds, tests, strict=True)
+        pairs = zip(point.finalist.of_folds, tests, strict=True)
         assert loss == pytest.approx(np.mean([model.predict(X[t]) != y[t] for model, t in pairs]))
 
 
@@ -112,8 +112,8 @@ def test_units_learn_a_ring_in_columns_of_any_scale_and_origin():
 def test_a_tree_wins_where_the_classes_are_boxes():
     X = np.random.default_rng(0).integers(0, 40, (900, 3)).astype(float)
     y = (X[:, 0] > 29) * 2 + (X[:, 1] == 7)
-    best = small().fit(X, y).pick(tolerance=0)
-    assert isinstance(best.model_.body, Tree)
+    best = small(families=["network", "tree"]).fit(X, y).pick(tolerance=0)
+    assert isinstance(best.model_.steps[0], Trees)
     assert best.score(X, y) == 1
 
 
@@ -139,7 +139,7 @@ def test_labels_get_thresholds_for_the_measure():
     X, y, X_new, y_new = rare_classes()
     Y, Y_new = np.eye(3, dtype=int)[y, 1:], np.eye(3, dtype=int)[y_new, 1:]
     plain, tuned = (small(scoring=s).fit(X, Y).pick(tolerance=0) for s in (None, "f1_macro"))
-    assert plain.model_.thresholds is None
+    assert plain.model_.decision.thresholds is None
     assert tuned.n_bytes_ <= 128
     scores = [f1_score(Y_new, model.predict(X_new), average="macro") for model in (plain, tuned)]
     assert scores[1] > scores[0] + 0.03

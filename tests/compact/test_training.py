@@ -8,12 +8,19 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from paretolearn.compact import descent
-from paretolearn.compact.inheriting import inherited, loosened
-from paretolearn.compact.network import Examples, Pace, Weights, _rows_of, on_grid, train
-from paretolearn.compact.packing import Packed, packed_bytes
-from paretolearn.compact.ranking import forward_order
-from paretolearn.compact.scaling import standard_scaling
+from paretolearn.compact.distillation.ranking import forward_order
+from paretolearn.compact.distillation.scaling import standard_scaling
+from paretolearn.compact.examples import Examples
+from paretolearn.compact.networks import adam
+from paretolearn.compact.networks.training import (
+    OptimiserSettings,
+    Weights,
+    _rows_of,
+    rounded,
+    train,
+)
+from paretolearn.compact.networks.warm_start import shrink_and_perturb, warm_started
+from paretolearn.program.quantised import Quantised
 
 LAYOUTS = [([6, 3], -1), ([6, 2, 3], -1), ([6, 5, 3], 0), ([6, 2, 5, 2, 3], 1)]
 
@@ -38,10 +45,12 @@ def log_loss(weights, taught):
 
 @given(arrays(float, (3, 5), elements=st.floats(-1e3, 1e3, width=32)), st.integers(1, 16))
 def test_packing_takes_its_stated_bytes_and_moves_a_value_by_half_a_step_at_most(values, bits):
-    packed = Packed.of(values, bits)
-    assert packed.n_bytes == packed_bytes(15, bits) == 4 + int(np.ceil(15 * bits / 8))
-    assert np.abs(packed.values - values).max() <= 0.51 * packed.step + 1e-30
-    assert np.array_equal(Packed.of(packed.values, bits, packed.step).values, packed.values)
+    packed = Quantised.of(values, bits)
+    assert (
+        packed.n_bytes == Quantised.empty((3, 5), bits).n_bytes == 4 + int(np.ceil(15 * bits / 8))
+    )
+    assert np.abs(packed.values - values).max() <= 0.51 * packed.scale + 1e-30
+    assert np.array_equal(Quantised.of(packed.values, bits, packed.scale).values, packed.values)
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
@@ -55,7 +64,7 @@ def test_the_gradient_equals_finite_differences(sizes, relu, is_softmax, store):
     state[0] = np.concatenate([layer.ravel() for layer in start.layers])
     task = _rows_of(store(taught.rows)), taught.targets, taught.weights, is_softmax
     no_rate, no_noise = np.zeros(1, np.float32), np.zeros(0, np.float32)
-    descent.descend(*task, np.array(sizes), relu, state, np.arange(40)[None], no_rate, no_noise)
+    adam.descend(*task, np.array(sizes), relu, state, np.arange(40)[None], no_rate, no_noise)
 
     exact, slopes = Weights([layer.astype(float) for layer in start.layers], relu), []
     for layer in exact.layers:
@@ -67,13 +76,15 @@ def test_the_gradient_equals_finite_differences(sizes, relu, is_softmax, store):
     assert state[1] == pytest.approx(slopes, abs=1e-4)
 
 
-def test_training_on_a_grid_beats_rounding_afterwards():
+def test_quantisation_aware_training_beats_rounding_afterwards():
     taught, rng, bits = examples(), np.random.default_rng(0), (2, 2)
     start = Weights.random([6, 8, 3], 0, rng)
-    free, fixed = (train(start, taught, Pace(600), rng, depths) for depths in ((), bits))
-    for layer, own, step in zip(free.layers, fixed.layers, fixed.steps, strict=True):
-        assert own[:-1] == pytest.approx(on_grid(own[:-1], step, 2))
-        layer[:-1] = Packed.of(layer[:-1], 2).values
+    free, fixed = (
+        train(start, taught, OptimiserSettings(600), rng, depths) for depths in ((), bits)
+    )
+    for layer, own, step in zip(free.layers, fixed.layers, fixed.scales, strict=True):
+        assert own[:-1] == pytest.approx(rounded(own[:-1], step, 2))
+        layer[:-1] = Quantised.of(layer[:-1], 2).values
     assert log_loss(fixed, taught) < log_loss(free, taught)
 
 
@@ -81,17 +92,17 @@ def test_training_on_a_grid_beats_rounding_afterwards():
     ("given_sizes", "sizes", "relus"),
     [([6, 2, 3], [6, 3], (-1, -1)), ([6, 2, 4, 3], [6, 4, 3], (1, 0))],
 )
-def test_a_roomier_heir_starts_as_its_donor(given_sizes, sizes, relus):
+def test_a_warm_start_of_a_roomier_network_changes_no_score(given_sizes, sizes, relus):
     rng, rows, inputs = np.random.default_rng(0), examples().rows, np.arange(6)
-    donor = Weights.random(given_sizes, relus[0], rng, last_bias=[1, 2, 3])
-    heir = inherited(Weights.random(sizes, relus[1], rng), donor, inputs, inputs)
-    assert heir.scores(rows) == pytest.approx(donor.scores(rows), abs=1e-5)
+    trained = Weights.random(given_sizes, relus[0], rng, last_bias=[1, 2, 3])
+    warm = warm_started(Weights.random(sizes, relus[1], rng), trained, inputs, inputs)
+    assert warm.scores(rows) == pytest.approx(trained.scores(rows), abs=1e-5)
 
 
-def test_a_loosened_heir_is_nearer_to_fresh_weights_but_keeps_the_donors_direction():
+def test_shrunk_and_perturbed_weights_are_nearer_to_fresh_ones_but_keep_their_direction():
     rng = np.random.default_rng(0)
-    heir, fresh = (Weights.random([40, 30, 3], 0, rng) for _ in range(2))
-    old, new, mixed = (w.layers[0].ravel() for w in (heir, fresh, loosened(heir, fresh)))
+    warm, fresh = (Weights.random([40, 30, 3], 0, rng) for _ in range(2))
+    old, new, mixed = (w.layers[0].ravel() for w in (warm, fresh, shrink_and_perturb(warm, fresh)))
     assert np.linalg.norm(mixed - new) < np.linalg.norm(mixed - old)
     assert np.corrcoef(mixed, old)[0, 1] > 0.4
 
@@ -116,8 +127,10 @@ def test_sparse_rows_are_scaled_as_dense_ones():
     X = rng.normal(5, 2, (50, 4)) * (rng.random((50, 4)) < [1, 0.6, 0.1, 0])
     weights = rng.random(50)
     plain, from_sparse = (
-        standard_scaling(store(X), weights) for store in (np.array, sparse.csr_array)
+        standard_scaling(store(X), np.arange(4), weights, np.zeros(4, bool))
+        for store in (np.array, sparse.csr_array)
     )
-    assert plain.columns.tolist() == from_sparse.columns.tolist() == [0, 1, 2]
-    assert from_sparse(sparse.csr_array(X)) == pytest.approx(plain(X), abs=1e-5)
+    assert plain.features.tolist() == from_sparse.features.tolist() == [0, 1, 2]
+    X = X[:, :3]
+    assert from_sparse(sparse.csr_array(X)).toarray() == pytest.approx(plain(X), abs=1e-5)
     assert np.average(plain(X)[:, :2] ** 2, axis=0, weights=weights) == pytest.approx([1, 1])

@@ -5,11 +5,11 @@ import subprocess
 
 import numpy as np
 import pytest
+from paretolearn.compact.packing import Packed, position_bytes
+from paretolearn.compact.stored import CompactModel, Layer, Network, Tree
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from paretolearn import export_model
-from paretolearn.compact.packing import Packed, position_bytes
-from paretolearn.compact.stored import CompactModel, Layer, Network, Tree
 from paretolearn.export.from_sklearn.describing import describe
 from paretolearn.export.targets.c.printer import print_c
 from paretolearn.export.targets.onnx.printer import array_bytes, print_onnx

@@ -15,9 +15,10 @@ from paretolearn import (
     load_model,
     save_model,
 )
+from paretolearn.compact.examples import Examples
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_of
-from paretolearn.model.compact import InputBytes, text_tutor
+from paretolearn.model.table_inputs import TableInputs
 from paretolearn.program.tokens import Vocabulary
 
 TOPICS = {
@@ -79,21 +80,29 @@ def test_each_point_needs_only_its_columns_and_pays_for_them(model):
         whole = model.search_.models_[point].predict_proba(model.encoder_.transform(X))
         np.testing.assert_allclose(picked.predict_proba(X[picked.required_columns_]), whole)
         classifier, encoder = picked._selected
-        expected = classifier.model_.body.n_bytes
+        expected = sum(step.n_bytes for step in classifier.model_.steps)
+        expected += sum(
+            getattr(getattr(r, "fill", 0), "nbytes", 0) for r in classifier.model_.readers
+        )
         for coding in encoder.codings_:
             if coding.kind == "text":
                 expected += Vocabulary.of(coding.values).n_bytes
             else:
-                expected += 4 * coding.width + sum(len(v.encode()) + 1 for v in coding.values)
+                expected += sum(len(value.encode()) + 1 for value in coding.values)
         assert picked.n_bytes_ == front.sizes[point] == expected
 
 
 def test_a_category_costs_its_spelling_and_each_text_its_own_vocabulary():
     X = pd.DataFrame({"a": ["x y", "x y", ""], "b": ["é", "é", "z"], "c": ["né", "ja", "ja"]})
-    encoder = Encoder(None).fit(table_of(X, ["a", "b"])[0])
+    table, schema = table_of(X, ["a", "b"])
+    encoder = Encoder(None).fit(table)
     assert encoder.get_feature_names_out().tolist() == ["c=né", "a: x", "a: x y", "a: y", "b: é"]
-    n_bytes = InputBytes(encoder)
-    assert n_bytes(np.array([0])) == 4 + 4 + 3
+
+    def n_bytes(features):
+        readers = TableInputs.of(encoder, schema, False).readers(features, np.ones(len(features)))
+        return sum(reader.n_bytes for reader in readers)
+
+    assert n_bytes(np.array([0])) == 4 + 3
     assert n_bytes(np.array([3, 4])) == sum(Vocabulary.of([t]).n_bytes for t in (" y ", " é "))
 
 
@@ -119,10 +128,12 @@ def test_a_fold_has_the_terms_and_weights_that_its_own_rows_give():
 
     def scaling_of_four_rows(n_encoded):
         encoder = Encoder(None)
-        X = encoder.fit_transform(table_of(pd.DataFrame({"text": texts[:n_encoded]}), "text")[0])
-        scaling = text_tutor(encoder).scaling(X[:4], np.zeros((4, 1)), np.ones(4))
+        table, schema = table_of(pd.DataFrame({"text": texts[:n_encoded]}), "text")
+        rows = Examples(encoder.fit_transform(table)[:4], np.zeros((4, 1)), np.ones(4), False)
+        inputs = TableInputs.of(encoder, schema, False)
+        scaling = inputs.recipe().scaling(rows, inputs, None, False)
         return dict(
-            zip(encoder.get_feature_names_out()[scaling.columns], scaling.factors, strict=True)
+            zip(encoder.get_feature_names_out()[scaling.features], scaling.factors, strict=True)
         )
 
     assert scaling_of_four_rows(6) == scaling_of_four_rows(4)

@@ -1,82 +1,80 @@
 """The search for the smallest model at each error."""
 
-import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from paretolearn.compact.finishing import finalists_of, retrained
-from paretolearn.compact.judging import front_of, masks_of
-from paretolearn.compact.lesson import InputBytes, Lesson
-from paretolearn.compact.packing import position_bytes
-from paretolearn.compact.problem import (
-    BudgetProblem,
-    Reshaping,
-    budgets_for,
-    shapes_of,
-)
-from paretolearn.compact.scaling import LARGEST_VALUE
-from paretolearn.compact.shapes import description_of
-from paretolearn.compact.stored import CompactModel
-from paretolearn.compact.teaching import (
-    Course,
-    held_out_blend,
-    lesson_of,
-    opinions_on,
-    sheet_of,
-)
-from paretolearn.compact.tutor import Tutor
+from paretolearn.compact import arguments
+from paretolearn.compact.distillation.teaching import distillation_sets
+from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.families.family import counted
+from paretolearn.compact.finishing import finalists_of, plain_candidates
+from paretolearn.compact.format_2 import renew_state
+from paretolearn.compact.front import front_of, with_programs
+from paretolearn.compact.inputs import Inputs
+from paretolearn.compact.refitting import Plan, retrained
+from paretolearn.compact.search import BudgetProblem, search_for
+from paretolearn.compact.splits import splits_of
+from paretolearn.compact.students import Students
+from paretolearn.compact.sub_problems import series_of_budgets
+from paretolearn.compact.training_data import TrainingData, examples_of
+from paretolearn.decisions.tuning import room_for
 from paretolearn.multilabel.targets import as_labels, label_classes
+from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
-from paretolearn.runtime.workers import one_blas_thread
-from paretolearn.search.driver import Driver, driving
+from paretolearn.search.driver import driving, refitting
 from paretolearn.search.estimator import SearchEstimator
-from paretolearn.search.loop import Search, State
-from paretolearn.search.moead import MOEAD, ReferencePoints
-from paretolearn.validation.decisions import class_offsets
 from paretolearn.validation.scoring import Scorer, rows_for_scorer, sklearn_scorer
-from paretolearn.validation.splitting import Fold, KeepsSplits, checked_weights, folds_of
+from paretolearn.validation.splitting import KeepsSplits, checked_weights
 
-_N_FOLDS = 3
-_FULL_EFFORT_BYTES = 1024
-_SHARE_OF_TIME_TEACHING, _SHARE_OF_TIME_SEARCHING = 0.35, 0.65
-_NO_ROWS = np.zeros(0, int)
+_SEARCH_ENDS = 0.65  # as a share of `max_time`
+_ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
 class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
     """Search the smallest model for each error, from tens of bytes up to where more stops helping.
 
-    The models are linear codes and networks with one layer of ReLU units, at 1 to 8 bits a weight,
-    which learn from a blend of large teachers; and small trees. Each is validated as it is stored,
-    with teachers that never saw the scored rows. The features need no scaling.
+    Small networks at 1 to 8 bits a weight, sums of short rules, and trees compete. They learn from
+    a blend of large teachers. Each is validated as it is stored, with teachers that never saw the
+    scored rows. The features need no scaling.
 
     Parameters
     ----------
     max_bytes : int, optional
-        No point is larger. Bytes are those of every array that a prediction reads.
+        No point is larger. Bytes are those of every array that a prediction reads or, with a
+        `device`, the linked flash.
+    device : {"cortex-m0", "cortex-m4", "avr"}, optional
+        The models are then in integers, and the front is in this chip's flash and cycles.
+    max_cycles, max_ram : int, optional
+        With a `device`, no point takes more for a prediction.
+    families : list of {"network", "rules", "tree"}, optional
+        The kinds of model that compete; by default all.
+    monotonic_cst : dict or array-like of shape (n_features,), optional
+        1 for a column as which rises the probability must never fall, -1 for the opposite, and 0
+        for neither. It is that of the second of two classes, or of every label. Only rules compete.
     tolerance : float, optional
-        After `fit`, stand on the smallest point within this share of the best loss. By default,
-        on the smallest that a paired test cannot tell from the best.
+        After `fit`, select the smallest point within this share of the best loss. By default, the
+        smallest that a paired test cannot tell from the best.
     scoring : str or scorer, optional
-        The loss is one minus the score or, for a ``neg_*`` scorer, the loss that it negates. By
-        default it is the error, or for labels the Brier loss. Rare classes are favoured, and
-        labels get thresholds, as far as that lowers it.
+        The loss is one minus the score or, for a ``neg_*`` scorer, the loss that it negates. Each
+        point's decision is tuned for it, and its probabilities are left alone. By default points
+        are kept and picked by their log loss, beside which the front has the error; and for labels
+        by the Brier loss.
     cv : int, splitter or iterable of splits, optional
-        By default three stratified folds, or one fold of five from 6,000 rows on (60,000 with
-        text). The search runs on the first split, and all of them validate.
-    n_generations : int, default=6
-        Each tries about one more shape for each budget. With 0 only the seeds are tried.
+        By default three stratified folds, or one fold of five if that holds enough rows. The search
+        runs on the first split, and all of them validate.
+    n_generations : int, default=0
+        Of MOEA/D. Each tries about one more shape for each budget, beyond the families' own.
     max_time : float, optional
-        Seconds after which the fit ends with what it has, which still spans all sizes.
+        Seconds after which the fit ends with what it has, which still spans the sizes.
     checkpoint_dir : path, optional
         A folder that keeps finished work. The same fit resumes from it, to the same result.
     random_state : int, RandomState or None
@@ -89,14 +87,16 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
     Attributes
     ----------
     front_ : Front
-        Each point's validated loss and bytes. Its `solutions` mask the features that each reads.
+        Each point's validated loss and costs. Its `solutions` mask the features that each reads.
     n_bytes_ : int
-        The exact size of the current point.
-    model_ : CompactModel
-        The arrays of the current point.
-    models_ : list of CompactModel
+        The exact size of the current point's arrays.
+    flash_bytes_, ram_bytes_, cycles_ : int
+        With a `device`, the most that the current point takes there.
+    model_ : Program
+        The current point: what was validated, and what an export prints.
+    models_ : list of Program
     descriptions_ : list of str
-        The shape and precision of each point, in a line.
+        The family and shape of each point, in a line.
     classes_ : ndarray
         The classes, or the positions of the labels.
     history_ : list of dict
@@ -118,10 +118,15 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         self,
         max_bytes: int | None = None,
         *,
+        device: str | None = None,
+        max_cycles: int | None = None,
+        max_ram: int | None = None,
+        families: Sequence[str] | None = None,
+        monotonic_cst: Any = None,
         tolerance: float | None = None,
         scoring: Any = None,
         cv: Any = None,
-        n_generations: int = 6,
+        n_generations: int = 0,
         max_time: float | None = None,
         checkpoint_dir: str | os.PathLike[str] | None = None,
         random_state: Any = None,
@@ -129,6 +134,11 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         verbose: bool | int = False,
     ) -> None:
         self.max_bytes = max_bytes
+        self.device = device
+        self.max_cycles = max_cycles
+        self.max_ram = max_ram
+        self.families = families
+        self.monotonic_cst = monotonic_cst
         self.tolerance = tolerance
         self.scoring = scoring
         self.cv = cv
@@ -175,14 +185,23 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         if self.__sklearn_is_fitted__() and self._is_plainly_valid(X):
             return X
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_ROWS)
+        finite = "allow-nan" if self._takes_missing else True
+        return validate_data(self, X, reset=False, ensure_all_finite=finite, **_ROWS)
+
+    @property
+    def _takes_missing(self) -> bool:
+        """A table's readers say what a missing value becomes."""
+        return not self.model_.takes_array
 
     def _is_plainly_valid(self, X: Any) -> bool:
         """scikit-learn's checks take longer than predicting a row does."""
         if type(X) not in (np.ndarray, sparse.csr_array) or hasattr(self, "feature_names_in_"):
             return False
         fits = X.dtype == np.float64 and X.shape[1:] == (self.n_features_in_,) and X.shape[0] > 0
-        return fits and bool(np.isfinite(X.data if sparse.issparse(X) else X).all())
+        values = X.data if sparse.issparse(X) else X
+        return fits and bool(
+            (~np.isinf(values) if self._takes_missing else np.isfinite(values)).all()
+        )
 
     def _fit(
         self,
@@ -191,106 +210,84 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         *,
-        input_bytes: InputBytes | None = None,
-        tutor: Tutor | None = None,
+        inputs: Inputs | None = None,
     ) -> Self:
-        """`fit`, for a caller whose inputs cost other bytes than their positions, or are terms."""
+        """`fit`, also for a caller whose X holds the cells of `inputs`."""
         self._check_choice_of_point()
         check_count("n_generations", self.n_generations, least=0)
         sklearn_scorer(self.scoring)
-        given = X
-        course, y, weights = self._course(X, y, sample_weight, input_bytes, tutor)
-        X, classes = course.X, None if course.multilabel else self.classes_
+        limits = arguments.limits_of(self.device, self.max_bytes, self.max_cycles, self.max_ram)
+        given, (X, y, weights, data) = X, self._training_data(X, y, sample_weight, inputs)
+        kinds = arguments.kinds_of(self.families, data.directions is not None)
+        platform = arguments.platform_of(self.device, data)
 
-        def scorer_for(folds: tuple[Fold, ...]) -> Scorer:
-            rows = np.concatenate([test for _, test in folds])
+        def scorer_for(rows: np.ndarray, default: str) -> Scorer:
             return Scorer(
                 self.scoring,
                 y[rows],
-                classes,
+                None if data.multilabel else self.classes_,
                 weights=None if weights is None else weights[rows],
                 groups=rows if groups is None else np.asarray(groups)[rows],
                 X=rows_for_scorer(self, given, rows),
-                default="brier_loss" if course.multilabel else None,
+                default=default,
             )
 
-        with driving(self, X=X, y=y, sample_weight=weights, groups=groups) as driver:
-            course = replace(course, seed=driver.seed)
-            folds = self._folds(course, y, groups)
-            driver.depend_on("cv", folds)
-            lessons = self._lessons(course, folds, scorer_for(folds), driver)
-            budgets = budgets_for(lessons, self.max_bytes)
-            workers = driver.workers((lessons[0], driver.seed))
-            problem = BudgetProblem(workers, driver.memo("tried"), budgets)
-            state = self._search(problem, driver)
-            found = list(dict.fromkeys(shapes_of(state.population.genomes)))
-            finalists = finalists_of(found, lessons, problem, self.max_bytes, driver)
-            folds = folds[: min(len(finalist.of_folds) for finalist in finalists)]
-            held_out = [X[test] for _, test in folds]
-            front, points = front_of(finalists, held_out, scorer_for(folds), self.max_bytes)
-        self.models_ = [point.model for point in points]
-        self._shapes = np.array([point.shape for point in points])
+        # A table is tied to a checkpoint later, since format 2 knew it in another encoding.
+        arrays = {"X": X} if inputs is None else {}
+        with driving(self, **arrays, y=y, sample_weight=weights, groups=groups) as driver:
+            if inputs is not None:
+                driver.depend_on("data (cells)", X)
+            data = replace(data, seed=driver.seed)
+            splits = splits_of(self._splitter(), X, y, groups, driver.seed, data.recipe)
+            driver.depend_on("cv", splits)
+            sets = distillation_sets(data, splits, driver)
+            families = [[*FAMILIES.values()][kind] for kind in kinds]
+            series = series_of_budgets(sets[-1], families, platform, limits)
+            budgets = [budget for each in series for budget in each]
+            students = Students(driver.workers((sets, budgets)), driver.memo("students"))
+            problem = BudgetProblem(students, kinds, [*map(len, series)])
+            renew_state(driver, problem, self.n_generations)
+            state = driver.run(search_for(problem), self.n_generations, share=_SEARCH_ENDS)
+            trials = problem.finalists(state.population.genomes, driver)
+            plain = plain_candidates(students, kinds, len(series[0]) - 1)
+            finalists = finalists_of(trials, plain, students, driver)
+            front, points = front_of(finalists, sets, scorer_for, platform, limits)
+        self.models_ = [point.finalist.program for point in points]
+        self._summaries = [point.summary for point in points]
+        self._plan = Plan(sets[0].tuning, [point.finalist.candidate for point in points], budgets)
         return self._conclude(driver, state, front)
 
-    def _course(
-        self, X: Any, y: Any, sample_weight: Any, input_bytes: Any, tutor: Tutor | None
-    ) -> tuple[Course, np.ndarray, np.ndarray | None]:
-        """The checked rows; the target as a `Scorer` takes it; and the user's weights."""
-        X, y = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **_ROWS)
-        if (largest := float(max(X.max(), -X.min()))) > LARGEST_VALUE:
-            raise ValueError(f"X holds {largest:g}; a stored model takes up to {LARGEST_VALUE:g}.")
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, inputs: Inputs | None
+    ) -> tuple[Any, np.ndarray, np.ndarray | None, TrainingData]:
+        """The checked rows; the target as a `Scorer` takes it; the user's weights; and all three."""
+        finite = True if inputs is None else "allow-nan"
+        X, y = validate_data(
+            self, X, y, multi_output=True, ensure_min_samples=2, ensure_all_finite=finite, **_ROWS
+        )
         if y.shape[1:] == (1,) and not sparse.issparse(y) and not np.isin(y, (0, 1)).all():
             y = column_or_1d(y, warn=True)
+        inputs = Inputs.of_numbers(X.shape[1]) if inputs is None else inputs
+        self.n_features_in_ = len(inputs)
         labels, classes = as_labels(y)
         self.classes_ = label_classes(labels.shape[1]) if classes is None else classes
         weights = checked_weights(sample_weight, len(labels))
-        shares = np.ones(len(labels)) if weights is None else weights / weights[weights > 0].mean()
-        is_binary = classes is not None and len(classes) == 2
-        course = Course(
-            sparse.csr_array(X) if sparse.issparse(X) else X,
-            labels[:, int(is_binary) :].astype(np.float32, order="C"),
-            shares.astype(np.float32),
-            multilabel=classes is None,
-            has_thresholds=classes is None and self.scoring is not None,
-            tutor=tutor or Tutor(),
-            input_bytes=input_bytes or partial(_positions, X.shape[1]),
-            seed=0,
+        labelled, recipe = examples_of(X, inputs, labels, classes is None, weights), inputs.recipe()
+        names = getattr(self, "feature_names_in_", None)
+        data = TrainingData(
+            labelled,
+            inputs,
+            recipe,
+            recipe.teachers(),
+            room_for(labelled.n_scores, classes is None, self.scoring),
+            directions=arguments.directions_of(self.monotonic_cst, inputs, names, labelled.softmax),
         )
-        return course, labels.astype(np.int8) if classes is None else labels.argmax(axis=1), weights
-
-    def _folds(self, course: Course, y: np.ndarray, groups: Any) -> tuple[Fold, ...]:
-        X, seed = course.X, course.seed
-        if self.cv is None and len(y) >= course.tutor.rows_for_one_split:
-            return folds_of(5, X, y, groups, seed)[:1]
-        return folds_of(_N_FOLDS if self.cv is None else self._splitter(), X, y, groups, seed)
-
-    def _lessons(
-        self, course: Course, folds: tuple[Fold, ...], scorer: Scorer, driver: Driver
-    ) -> list[Lesson]:
-        """One for each fold, and last one on all rows."""
-        splits = (*folds, (np.arange(len(course.targets)), _NO_ROWS))
-        sheets = [sheet_of(course, f, course.generator(0, i), i == 0) for i, f in enumerate(splits)]
-        opinions = opinions_on(course, sheets, driver, _SHARE_OF_TIME_TEACHING)
-        if len(opinions[0]) <= len(course.tutor.teachers()):
-            driver.notes.append("The fit was stopped before all its teachers were trained.")
-            driver.checkpoint = None  # an unhurried fit must not resume from what follows
-        self._blend, chances = held_out_blend(course, sheets, opinions)
-        self._offsets = None if course.multilabel else class_offsets(scorer, chances)
-        return [
-            lesson_of(
-                course, sheet, opinions.pop(0), self._blend, self._offsets, course.generator(5, i)
-            )
-            for i, sheet in enumerate(sheets)
-        ]
-
-    def _search(self, problem: BudgetProblem, driver: Driver) -> State:
-        effort = np.sqrt(_FULL_EFFORT_BYTES / problem.budgets)
-        algorithm = MOEAD(ReferencePoints(problem.budgets), effort=effort)
-        search = Search(problem, Reshaping(problem), algorithm)
-        if driver.stop_reason == "interrupted":
-            with driver.clock.until(math.inf):
-                return search.start_from(problem.salvage())
-        return driver.run(search, self.n_generations, share=_SHARE_OF_TIME_SEARCHING)
+        return (
+            X,
+            labels.astype(np.int8) if classes is None else labels.argmax(axis=1),
+            weights,
+            data,
+        )
 
     def _refit(
         self,
@@ -299,47 +296,31 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         *,
-        input_bytes: InputBytes | None = None,
-        tutor: Tutor | None = None,
+        inputs: Inputs | None = None,
     ) -> Self:
-        """Train the same points on these rows. The losses stay those that were validated."""
-        classes = self.classes_
-        course = replace(self._course(X, y, sample_weight, input_bytes, tutor)[0], seed=self.seed_)
-        if self._offsets is not None:
-            offsets = pd.Series(self._offsets, classes).reindex(self.classes_)
-            self._offsets = offsets.fillna(offsets.max()).to_numpy()
-        driver = Driver(self.seed_, self.n_jobs)
-        with driver.resources, one_blas_thread():
-            rng = course.generator(6)
-            sheet = sheet_of(course, (np.arange(len(course.targets)), _NO_ROWS), rng, False)
-            opinions = opinions_on(course, [sheet], driver, 1)[0][: len(self._blend)]
-            if driver.stop_reason == "interrupted":
-                raise KeyboardInterrupt
-            lesson = lesson_of(course, sheet, opinions, self._blend, self._offsets, rng)
-            workers = driver.workers(([lesson], self.seed_))
-            models = retrained(workers, shapes_of(self._shapes), self.models_)
-        self.models_, sizes = models, np.array([model.n_bytes for model in models])
-        objectives = np.column_stack([self.front_.objectives[:, 0], sizes])
-        self.front_ = replace(
-            self.front_,
-            objectives=objectives,
-            sizes=sizes,
-            solutions=masks_of(models, self.n_features_in_),
-        )
+        """Train the same points on these rows. None grows, and the losses stay as validated."""
+        data = replace(self._training_data(X, y, sample_weight, inputs)[-1], seed=self.seed_)
+        platform = arguments.platform_of(self.device, data)
+        with refitting(self.seed_, self.n_jobs) as driver:
+            self.models_ = retrained(self.models_, self._plan, data, platform, driver)
+        self.front_ = with_programs(self.front_, self.models_, platform, self.n_features_in_)
         self._select(self.point_index_)
         return self
 
     @property
     def descriptions_(self) -> list[str]:
-        return [description_of(model) for model in self.models_]
+        return [_description_of(program) for program in self.models_]
 
     def _keep_only(self, point: int) -> None:
         super()._keep_only(point)
-        self.models_, self._shapes = [self.models_[point]], self._shapes[[point]]
+        self.models_ = [self.models_[point]]
+        self.__dict__.pop("_plan", None)
+        if hasattr(self, "_summaries"):  # format 2 has none
+            self._summaries = [self._summaries[point]]
 
     def _select(self, point: int) -> None:
         super()._select(point)
-        self.model_: CompactModel = self.models_[point]
+        self.model_: Program = self.models_[point]
         self.n_bytes_ = self.model_.n_bytes
 
     def __sklearn_tags__(self) -> Tags:
@@ -349,8 +330,8 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         return tags
 
 
-_ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
-
-
-def _positions(n_features: int, read: np.ndarray) -> int:
-    return position_bytes(len(read), n_features)
+def _description_of(program: Program) -> str:
+    """Such as ``"40 inputs, rank 9, 24 ReLU units; 3- and 4-bit weights"``."""
+    # Rules end in a matrix as networks do, so they are asked first.
+    words = (family.describe(program) for family in reversed(FAMILIES.values()))
+    return f"{counted(program.width, 'input')}, {next(filter(None, words))}"

@@ -1,115 +1,63 @@
-"""From the shapes that the search found to models on all rows, and their like in each fold."""
+"""From the candidates that the search kept to programs on all rows, and their like in each fold."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from paretolearn.compact.lesson import Lesson
-from paretolearn.compact.problem import BudgetProblem
-from paretolearn.compact.shapes import MOST_BITS, Shape
-from paretolearn.compact.stored import CompactModel
-from paretolearn.compact.students import Student, student_of, trees_of
-from paretolearn.runtime.memo import Memo
-from paretolearn.runtime.workers import Workers
+from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.families.family import Student
+from paretolearn.compact.students import Candidate, Students, Trial, built
+from paretolearn.program.program import Program
 from paretolearn.search.driver import Driver
-
-Classroom = Workers[tuple[list[Lesson], int]]
-"""Workers that hold each fold's lesson, then that of all rows; and the seed."""
-
-_LEAF_COUNTS = [2, 4, 8, 16, 32, 64]
-_LARGEST_LINEAR = 2**18
 
 
 @dataclass(frozen=True, eq=False)
 class Finalist:
-    """A shape, the model that the user would get, and the like of it from the first folds."""
+    """A candidate, the program that the user would get, and the like of it from the first folds."""
 
-    shape: Shape
-    model: CompactModel
-    of_folds: list[CompactModel]
+    candidate: Candidate
+    program: Program
+    of_folds: list[Program]
 
 
 def finalists_of(
-    found: list[Shape],
-    lessons: list[Lesson],
-    problem: BudgetProblem,
-    max_bytes: int | None,
-    driver: Driver,
+    trials: dict[Candidate, Trial], plain: list[Candidate], students: Students, driver: Driver
 ) -> list[Finalist]:
-    """The plain answers and the `found` shapes. For any left unfinished, the search's own model."""
-    budget = min(max_bytes or _LARGEST_LINEAR, _LARGEST_LINEAR)
-    linear = Shape(budget, len(lessons[-1].order), first_bits=MOST_BITS, bits=MOST_BITS)
-    workers, memo = driver.workers((lessons, driver.seed)), driver.memo("final")
+    """Each is trained in full while there is time. For the rest, the search's own student."""
     finalists: list[Finalist] = []
-    if driver.stop_reason != "interrupted":
+    if len(students.sets) > 1 and not driver.is_interrupted:
         with driver.stoppable():
-            finalists.extend(_trees(workers, memo))
-            finalists.extend(_networks(sorted({*found, linear}), workers, memo))
-    finished = {finalist.shape for finalist in finalists}
-    if unfinished := [shape for shape in found if shape not in finished]:
+            finalists.extend(trained_in_turn(list(dict.fromkeys([*trials, *plain])), students))
+    if unfinished := list(trials)[len(finalists) :]:
         driver.notes.append(
             "The fit was stopped early, so it is validated on one fold, and some points are "
             "trained only on that fold's training rows."
         )
-        with driver.clock.until(math.inf):
-            trials = zip(unfinished, problem.tried(unfinished), strict=True)
-            finalists += [Finalist(shape, model, [model]) for shape, (model, _) in trials]
+    for candidate in unfinished:
+        budget = students.budgets[candidate.budget]
+        program = built(trials[candidate].program, students.sets[0], budget)
+        finalists.append(Finalist(candidate, program, [program]))
     return finalists
 
 
-def retrained(
-    workers: Classroom, shapes: list[Shape], models: list[CompactModel]
-) -> list[CompactModel]:
-    """The like of `models`, from the workers' one lesson. No network grows if it can help it."""
-    room = workers.shared[0][0].threshold_bytes
-    shapes = [
-        shape if shape.n_leaves else shape._replace(budget=m.n_bytes + room * (not m.thresholds))
-        for shape, m in zip(shapes, models, strict=True)
-    ]
-    finalists = list(_networks([shape for shape in shapes if not shape.n_leaves], workers, Memo()))
-    if len(finalists) < len(shapes):
-        finalists += _trees(workers, Memo())
-    new = {finalist.shape: finalist.model for finalist in finalists}
-    return [replace(new[s], thresholds=m.thresholds) for s, m in zip(shapes, models, strict=True)]
-
-
-def _trees(workers: Classroom, memo: Memo) -> list[Finalist]:
-    positions = range(len(workers.shared[0]))
-    keys = [b"trees %d" % position for position in positions]
-    grown = memo.fetch(keys, lambda new: workers.map(_grown, new, "Growing trees"))
+def plain_candidates(students: Students, kinds: Sequence[int], position: int) -> list[Candidate]:
+    """Those that compete whatever the search found, within the budget at `position`."""
+    data, budget, families = students.sets[-1], students.budgets[position], [*FAMILIES.values()]
     return [
-        Finalist(Shape(0, n_leaves=n_leaves), model, of_folds)
-        for n_leaves, *of_folds, model in zip(_LEAF_COUNTS, *grown, strict=True)
+        Candidate(position, k, shape) for k in kinds for shape in families[k].plain(data, budget)
     ]
 
 
-def _grown(shared: tuple[list[Lesson], int], position: int) -> list[CompactModel]:
-    lessons, seed = shared
-    return trees_of(lessons[position], _LEAF_COUNTS, np.random.default_rng([seed, 4, position]))
-
-
-def _networks(shapes: list[Shape], workers: Classroom, memo: Memo) -> Iterator[Finalist]:
-    """Each starts from the weights of the last before it that, like it, is linear or has units."""
-    n_lessons = len(workers.shared[0])
-    last: dict[bool, list[Student | None]] = {False: [None] * n_lessons, True: [None] * n_lessons}
-    for count, shape in enumerate(shapes, start=1):
-        tasks = [(position, shape, donor) for position, donor in enumerate(last[shape.width > 0])]
-        lineage = np.array(shapes[:count], "<i8").tobytes()
-        keys = [b"%d " % position + lineage for position in range(n_lessons)]
-        phase = f"Finishing model {count} of {len(shapes)}"
-        students = last[shape.width > 0] = memo.fetch(
-            keys,
-            lambda new, tasks=tasks, phase=phase: workers.map(  # type: ignore[misc]
-                _trained, [tasks[i] for i in new], phase
-            ),
-        )
-        *of_folds, model = (model for model, _ in students)
-        yield Finalist(shape, model, of_folds)
-
-
-def _trained(shared: tuple[list[Lesson], int], task: tuple[int, Shape, Student | None]) -> Student:
-    (lessons, seed), (position, shape, donor) = shared, task
-    rng = np.random.default_rng([seed, 3, position, *shape])
-    return student_of(lessons[position], shape, rng, donor)
+def trained_in_turn(candidates: Sequence[Candidate], students: Students) -> Iterator[Finalist]:
+    """Each has a warm start from the last before it of the same lineage."""
+    lineages: dict[Any, list[Candidate]] = {}
+    last: dict[Any, Sequence[Student | None]] = {}
+    for count, candidate in enumerate(candidates, start=1):
+        order = students.budgets[candidate.budget].order
+        key = candidate.kind, order, candidate.family.lineage(candidate.shape)
+        lineages.setdefault(key, []).append(candidate)
+        phase = f"Finishing model {count} of {len(candidates)}"
+        trained = students.trained(lineages[key], last.get(key, [None] * len(students.sets)), phase)
+        last[key] = trained
+        *of_folds, program = (student.program for student in trained)
+        yield Finalist(candidate, program, of_folds)

@@ -35,12 +35,11 @@ class Points:
         """The fitted points, the encoder that gives what they take, and the encoded rows."""
         encoder = encoder_for(search, cls.scaling(y))
         X = encoder.fit_transform(table)
-        return cls.fitted(search, encoder, X, y, **metadata), encoder, X
+        return cls(search.fit(X, y, **metadata)), encoder, X
 
-    @classmethod
-    def fitted(cls, search: Any, encoder: Encoder, X: Any, y: np.ndarray, **metadata: Any) -> Self:
-        """`X` is what `encoder` gave. `metadata` may hold `sample_weight` and `groups`."""
-        return cls(search.fit(X, y, **metadata))
+    def encoded(self, encoder: Encoder, table: Table) -> Any:
+        """The rows as `fitted_to` gave them, and `refitted` takes them."""
+        return encoder.transform(table)
 
     @property
     def front(self) -> Front | None:
@@ -71,7 +70,9 @@ class Points:
         """Holding nothing but what this point needs."""
         return replace(self, search=self.search.pick(index=point))
 
-    def refitted(self, encoder: Encoder, X: Any, y: np.ndarray, **metadata: Any) -> Self:
+    def refitted(
+        self, encoder: Encoder, schema: Schema, X: Any, y: np.ndarray, **metadata: Any
+    ) -> Self:
         """The same points, trained on these rows."""
         self.search._refit(X, y, **metadata)
         return self

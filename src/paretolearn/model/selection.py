@@ -76,7 +76,7 @@ class SelectedPoints(Points):
         chosen = choose(front, max_size=sizes[search.point_index_])
         thresholds = thresholds[kept] if thresholds is not None and thresholds.size else None
         points = cls(search, front, kept, chosen, {}, None, thresholds)
-        return points.refitted(encoder, X, y, **metadata), encoder, X
+        return points.refitted(encoder, schema, X, y, **metadata), encoder, X
 
     @property
     def front(self) -> Front:
@@ -121,7 +121,9 @@ class SelectedPoints(Points):
             None if self.thresholds is None else self.thresholds[[point]],
         )
 
-    def refitted(self, encoder: Any, X: Any, y: np.ndarray, **metadata: Any) -> Self:
+    def refitted(
+        self, encoder: Any, schema: Schema, X: Any, y: np.ndarray, **metadata: Any
+    ) -> Self:
         if type(learner_of(self.search, y)) is MLkNN:
             rows = sample_rows(len(y), MOST_REMEMBERED_ROWS, self.search.seed_)
             if len(rows) < len(y):

@@ -315,16 +315,16 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         self._points, self.encoder_ = self._points.only(point).trimmed(self.encoder_)
         self._strongest = self._strongest and self._strongest.only(point)
 
-    def _record_choice(self, size: float, tolerance: float | None) -> None:
+    def _record_choice(self, size: float, tolerance: float | None, **limits: int) -> None:
         self.search = self._unfitted_search()
-        self.search._record_choice(size, tolerance)
+        self.search._record_choice(size, tolerance, **limits)
 
     def _refit(self, tables: list[Table], y: np.ndarray, groups: Any = None) -> None:
         """Train the same points, in the same encoding, on the rows of `tables`."""
-        parts = [self.encoder_.transform(table) for table in tables]
+        parts = [self._points.encoded(self.encoder_, table) for table in tables]
         X = sparse.vstack(parts, format="csr") if self.encoder_.is_sparse_ else np.vstack(parts)
         points = self._points.refitted(
-            self.encoder_, X, y, **_metadata(self.search_, groups=groups)
+            self.encoder_, self.schema_, X, y, **_metadata(self.search_, groups=groups)
         )
         self._take_over(points, self.encoder_, X, y)
         self._select(self.point_index_)

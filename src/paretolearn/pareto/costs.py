@@ -151,8 +151,11 @@ LEARNERS = Cost("learners", "n_learners", "code", "asked about each row")
 FEATURES = Cost("features", "n_features", "columns", "read for each row")
 PRICE = Price("price", "price", "columns", "for one row's columns")
 BYTES = Memory("bytes", "n_bytes", "program", "all that a prediction reads")
+FLASH = Memory("flash", "flash_bytes", "program", "of linked flash")
+RAM = Memory("RAM", "ram_bytes", "program", "of static data and stack")
+CYCLES = Cost("cycles", "cycles", "program", "for one prediction")
 
-COSTS = {cost.name: cost for cost in (LEARNERS, FEATURES, PRICE, BYTES)}
+COSTS = {cost.name: cost for cost in (LEARNERS, FEATURES, PRICE, BYTES, FLASH)}
 """By `Front.cost`, which is stored, so a name stays for good."""
 
 CHOICES = {"bytes": BYTES, "columns": FEATURES, "learners": LEARNERS}

@@ -8,7 +8,7 @@ import moocore
 import numpy as np
 import pandas as pd
 
-from paretolearn.pareto.costs import COSTS, FEATURES, LEARNERS, Cost
+from paretolearn.pareto.costs import COSTS, CYCLES, FEATURES, LEARNERS, RAM, Cost
 
 _STANDARD_ERRORS_TO_TELL = 1.645  # a one-sided test at the 5% level
 
@@ -35,13 +35,20 @@ class Front:
         What each point costs.
     validated : bool
         Whether the first objective was measured on rows that the model was not fitted on.
-    cost : {"learners", "features", "price", "bytes"}
+    cost : {"learners", "features", "price", "bytes", "flash"}
         What `sizes` counts. If it is not given, it is learners for matrices and else features.
     loss : str
         What the first objective is, such as ``"error"`` or ``"1 - f1_macro"``. By default its name.
     standard_errors : ndarray of shape (n_points,) or None
         That of the difference between each point's loss and the best point's, from their losses
         on the same rows. So it is 0 for the best point. None for a loss on the training rows.
+    criterion : int
+        The objective by which points are kept and picked. A front in bytes has the error first,
+        and goes by the log loss.
+    criterion_errors : ndarray of shape (n_points,) or None
+        Its standard errors, if it is not the first.
+    ram : ndarray of shape (n_points,) or None
+        On a device, the bytes of RAM that each point takes.
     """
 
     objectives: np.ndarray
@@ -52,6 +59,9 @@ class Front:
     cost: str = ""
     loss: str = ""
     standard_errors: np.ndarray | None = None
+    criterion: int = 0
+    criterion_errors: np.ndarray | None = None
+    ram: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not self.cost:
@@ -69,7 +79,12 @@ class Front:
         frame = frame.drop(columns=cost_of(self).column, errors="ignore")
         frame.insert(0, cost_of(self).column, self.sizes)
         if self.standard_errors is not None:
-            frame["standard_error"] = self.standard_errors
+            frame.insert(
+                2 if self.criterion else frame.shape[1], "standard_error", self.standard_errors
+            )
+        if self.ram is not None:
+            frame[CYCLES.column] = frame[CYCLES.column].astype(int)
+            frame[RAM.column] = self.ram
         return frame.rename_axis("point")
 
     def __repr__(self) -> str:
@@ -84,6 +99,13 @@ def cost_of(front: Front) -> Cost:
     return COSTS[front.cost]
 
 
+def cycles_of(front: Front) -> np.ndarray | None:
+    """None unless the front is on a device."""
+    if front.ram is None:
+        return None
+    return front.objectives[:, front.objective_names.index(CYCLES.column)].astype(int)
+
+
 def take(front: Front, points: Sequence[int] | np.ndarray) -> Front:
     """The front of the given points alone."""
     points = np.asarray(points)
@@ -91,14 +113,9 @@ def take(front: Front, points: Sequence[int] | np.ndarray) -> Front:
         solutions: Any = front.solutions[points]
     else:
         solutions = [front.solutions[point] for point in points]
-    errors = front.standard_errors
-    return replace(
-        front,
-        objectives=front.objectives[points],
-        solutions=solutions,
-        sizes=front.sizes[points],
-        standard_errors=None if errors is None else errors[points],
-    )
+    names = "objectives", "sizes", "standard_errors", "criterion_errors", "ram"
+    columns = {name: getattr(front, name) for name in names if getattr(front, name) is not None}
+    return replace(front, solutions=solutions, **{name: columns[name][points] for name in columns})
 
 
 def front_order(objectives: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -120,19 +137,41 @@ def front_among(
     return take(everyone, kept), kept
 
 
-def choose(front: Front, max_size: float | None = None, tolerance: float | None = 0.0) -> int:
-    """The smallest point within `tolerance` of the best, among those of at most `max_size`.
+def choose(
+    front: Front, max_size: float | None = None, tolerance: float | None = 0.0, **limits: int | None
+) -> int:
+    """The smallest point within `tolerance` of the best, among those within the limits.
 
     With no tolerance, a point is near enough if a paired test cannot tell it from the best.
     """
-    points = within_size(front, max_size)
-    losses = front.objectives[points, 0]
+    points = within_limits(front, max_size, **limits)
+    losses = front.objectives[points, front.criterion]
+    errors = front.criterion_errors if front.criterion else front.standard_errors
     slack: Any = (tolerance or 0) * abs(losses.min())
-    if tolerance is None and front.standard_errors is not None:
-        slack = _STANDARD_ERRORS_TO_TELL * front.standard_errors[points]
+    if tolerance is None and errors is not None:
+        slack = _STANDARD_ERRORS_TO_TELL * errors[points]
     close = losses <= losses.min() + slack
     points, losses = points[close], losses[close]
     return int(points[np.lexsort((losses, front.sizes[points]))[0]])
+
+
+def within_limits(
+    front: Front, max_size: float | None, max_cycles: int | None = None, max_ram: int | None = None
+) -> np.ndarray:
+    """The indices of the points within all the limits, of which there must be one."""
+    if max_cycles is None and max_ram is None:
+        return within_size(front, max_size)
+    if front.ram is None:
+        raise ValueError("`max_cycles` and `max_ram` need a front on a chip. Fit with a `device`.")
+    costs: Any = np.column_stack([front.sizes, cycles_of(front), front.ram])  # type: ignore[arg-type]
+    excess = (costs / [limit or np.inf for limit in (max_size, max_cycles, max_ram)]).max(axis=1)
+    if excess.min() > 1:
+        flash, cycles, ram = costs[excess.argmin()]
+        raise ValueError(
+            f"No point is within those limits. The nearest is point {excess.argmin()}, with {flash} "
+            f"bytes of flash, {cycles} cycles and {ram} bytes of RAM."
+        )
+    return np.flatnonzero(excess <= 1)
 
 
 def within_size(front: Front, max_size: float | None) -> np.ndarray:
@@ -148,6 +187,6 @@ def knee(front: Front) -> int:
     """The point farthest below the chord that joins the front's ends; the best if none is below."""
     if len(front) < 3:
         return choose(front)
-    points = np.column_stack([front.objectives[:, 0], front.sizes])
+    points = np.column_stack([front.objectives[:, front.criterion], front.sizes])
     depth = 1 - ((points - points.min(axis=0)) / np.ptp(points, axis=0)).sum(axis=1)
     return int(depth.argmax()) if depth.max() > 1e-9 else choose(front)

@@ -4,10 +4,19 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+TASK_DEADLINE = ContextVar("TASK_DEADLINE", default=math.inf)
 
 
 class OutOfTime(Exception):
     """The deadline passed. The fit driver catches this and keeps what is done."""
+
+
+def check_deadline() -> None:
+    """For a worker's long task to call now and then. It is given up once its phase is over."""
+    if time.time() >= TASK_DEADLINE.get():
+        raise OutOfTime
 
 
 class Clock:

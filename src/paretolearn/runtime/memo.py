@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 from joblib import wrap_non_picklable_objects
 
+from paretolearn.runtime.workers import Workers
+
 Value = TypeVar("Value")
 
 MAX_BYTES = 256 * 2**20
@@ -56,6 +58,18 @@ class Memo(Generic[Value]):
             found[key] = value
             self.store(key, value)
         return [found[key] for key in keys]
+
+    def mapped(
+        self,
+        workers: Workers,
+        function: Callable[[Any, Any], Value],
+        tasks: Sequence[Any],
+        phase: str,
+        keys: Sequence[bytes] | None = None,
+    ) -> list[Value]:
+        """`workers.map` for the unknown tasks. With no `keys`, a task is a tuple of integers."""
+        keys = keys or [repr(tuple(map(int, task))).encode() for task in tasks]
+        return self.fetch(keys, lambda new: workers.map(function, [tasks[i] for i in new], phase))
 
 
 def _size_of(value: Any) -> int:

@@ -9,7 +9,7 @@ from zipfile import ZipFile
 from paretolearn.runtime.records import TYPE
 from paretolearn.runtime.trees import TREE_TYPES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Node = dict[str, Any]
 """An object in skops's schema.json."""
@@ -53,18 +53,21 @@ def _name_types(node: Node) -> Node:
 
 
 _STEPS: dict[int, Callable[[Node], Node]] = {1: _name_types}
-"""From each format to the next. A step sees every node, the inner ones first."""
+"""From each format to the next. A step sees every node, the inner ones first.
+
+What format 3 changed needs the loaded objects, and is done by `StoredType.upgrade`.
+"""
 
 
 def migrated(content: bytes, version: int) -> bytes:
     """The archive `content`, of the format `version`, in the present one."""
-    if version >= FORMAT_VERSION:
+    if version > max(_STEPS):
         return content
 
     def brought_up(node: Node) -> Node:
         if isinstance(node.get("__loader__"), str):
             for step in range(version, FORMAT_VERSION):
-                node = _STEPS[step](node)
+                node = _STEPS[step](node) if step in _STEPS else node
         return node
 
     result = BytesIO()

@@ -74,8 +74,7 @@ def _state_of(instance: Any, private: list[str]) -> dict[str, Any]:
 
 
 def _rebuilt(name: str, state: dict[str, Any]) -> Any:
-    module, _, class_name = OWN_TYPES[name].home.rpartition(".")
-    kind = getattr(import_module(f"paretolearn.{module}"), class_name)
+    kind = _imported(OWN_TYPES[name].home)
     if hasattr(kind, "from_dict"):
         return kind.from_dict(json.loads(state["json"]))
     if is_dataclass(kind):
@@ -83,7 +82,14 @@ def _rebuilt(name: str, state: dict[str, Any]) -> Any:
     instance, private = kind.__new__(kind), OWN_TYPES[name].private.split()
     vars(instance).update({f"_{key}" if key in private else key: state[key] for key in state})
     _add_defaults(instance)
+    if upgrade := OWN_TYPES[name].upgrade:
+        _imported(upgrade)(instance)
     return instance
+
+
+def _imported(home: str) -> Any:
+    module, _, name = home.rpartition(".")
+    return getattr(import_module(f"paretolearn.{module}"), name)
 
 
 def _add_defaults(estimator: Any) -> None:

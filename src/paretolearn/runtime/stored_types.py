@@ -11,10 +11,13 @@ class StoredType:
     fitted attributes. `private` names further keys; the key ``a`` is the attribute ``_a``.
     Nothing else is stored, so a cache must rebuild itself. A class with `to_dict` and `from_dict`
     is stored as one string of JSON, since skops is slow on many small objects.
+
+    `upgrade` names a function that brings a loaded object up to date, if it is of an earlier format.
     """
 
     home: str
     private: str = ""
+    upgrade: str = ""
 
 
 _CODES = "decoder learners point_decoders point_learners"
@@ -22,8 +25,10 @@ _CODES = "decoder learners point_decoders point_learners"
 # A name stays for good. To change what a released one stores, add a step to `migrations`.
 OWN_TYPES = {
     "CodeClassifier": StoredType("codes.fixed.CodeClassifier", "decoder"),
-    "CompactClassifier": StoredType("compact.classifier.CompactClassifier", "blend offsets shapes"),
-    "CompactModel": StoredType("compact.stored.CompactModel"),
+    "CompactClassifier": StoredType(
+        "compact.classifier.CompactClassifier", "summaries", "compact.format_2.upgrade"
+    ),
+    "CompactModel": StoredType("compact.format_2.CompactModel"),
     "CompactPoints": StoredType("model.compact.CompactPoints"),
     "Decoder": StoredType("codes.decoders.plain.Decoder"),
     "DerringerSuich": StoredType("pareto.desirability.DerringerSuich"),
@@ -43,6 +48,7 @@ OWN_TYPES = {
     "ParetoSelector": StoredType("features.pareto.selector.ParetoSelector", "bills substitutes"),
     "Points": StoredType("model.points.Points"),
     "Profile": StoredType("explanation.explainer.Profile"),
+    "Program": StoredType("program.program.Program"),
     "RawColumns": StoredType("model.inputs.RawColumns"),
     "Run": StoredType("model.run.Run"),
     "Schema": StoredType("data.dataset.Schema"),
@@ -51,7 +57,9 @@ OWN_TYPES = {
     "SparSelector": StoredType("features.spar.selector.SparSelector"),
     "StrongestTerms": StoredType("model.terms.StrongestTerms"),
     "Summary": StoredType("decisions.summary.Summary"),
-    "TableClassifier": StoredType("model.table.TableClassifier", "notes points strongest"),
+    "TableClassifier": StoredType(
+        "model.table.TableClassifier", "notes points strongest", "model.format_2.upgrade"
+    ),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }

@@ -12,7 +12,7 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from paretolearn.runtime.clock import Clock, OutOfTime
+from paretolearn.runtime.clock import TASK_DEADLINE, Clock, OutOfTime
 from paretolearn.runtime.numerics import float_defaults
 from paretolearn.runtime.progress import Progress
 
@@ -120,5 +120,11 @@ def _run(
 ) -> Any:
     if time.time() >= deadline:
         return OutOfTime
-    with one_blas_thread(), config_context(**config):
-        return function(fetch(), task)
+    outer = TASK_DEADLINE.set(deadline)
+    try:
+        with one_blas_thread(), config_context(**config):
+            return function(fetch(), task)
+    except OutOfTime:
+        return OutOfTime
+    finally:
+        TASK_DEADLINE.reset(outer)

@@ -84,8 +84,9 @@ class Checkpoint:
         self._write_header()
 
     def discard(self, keep: Collection[str] = ()) -> None:
-        """Delete the state, and all work but that of the names in `keep`."""
+        """Delete the state and all work, but for the names in `keep`, of which "state" is one."""
         kept = {path for name in keep for path in self._batches(name)}
+        kept |= {self._folder / f"{name}.skops" for name in keep}
         for path in {*self._folder.glob("work-*.skops"), self._folder / "state.skops"} - kept:
             path.unlink(missing_ok=True)
 

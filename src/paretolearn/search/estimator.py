@@ -9,7 +9,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from paretolearn.pareto.front import Front, choose, cost_of, take
+from paretolearn.pareto.front import Front, choose, cost_of, cycles_of, take
 from paretolearn.runtime.arguments import check_count, check_number
 from paretolearn.runtime.numerics import FloatDefaultsMixin
 from paretolearn.search.driver import Driver
@@ -27,11 +27,13 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
         *,
         index: int | None = None,
         max_size: float | None = None,
+        max_cycles: int | None = None,
+        max_ram: int | None = None,
         tolerance: float | None = None,
     ) -> Self:
         """A fitted copy that selects one point of the front and holds only what that needs.
 
-        Give exactly one argument. The size or tolerance is recorded in the copy's parameters,
+        Give an index, a tolerance, or some limits. They are recorded in the copy's parameters,
         so that a clone of it makes the same kind of choice.
 
         Parameters
@@ -40,21 +42,45 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
             A row of ``front_.to_frame()``.
         max_size : int or float, optional
             The best point that costs at most this: in bytes, learners, features or their price.
+        max_cycles, max_ram : int, optional
+            On a device, the best point that is within these too. Size is then flash.
         tolerance : float, optional
-            The smallest point whose first objective is at most ``1 + tolerance`` times the best.
+            The smallest point whose loss is at most ``1 + tolerance`` times the best.
         """
         check_is_fitted(self)
-        point = pick_point(self.front_, index, max_size, tolerance)
+        given = {"max_cycles": max_cycles, "max_ram": max_ram}
+        limits = {name: limit for name, limit in given.items() if limit is not None}
+        point = pick_point(self.front_, index, max_size, tolerance, **limits)
         picked = copy(self)
         size = self.front_.sizes[point].item() if max_size is None else max_size
-        picked._record_choice(size, tolerance)
+        picked._record_choice(size, tolerance, **limits)
         picked._keep_only(point)
         picked._select(0)
         return picked
 
-    def _record_choice(self, size: float, tolerance: float | None) -> None:
+    @property
+    def flash_bytes_(self) -> int:
+        """On a device, the linked code and constants of the current point."""
+        return self._on_device(self.front_.sizes)
+
+    @property
+    def ram_bytes_(self) -> int:
+        """On a device, the static data and the deepest stack of a prediction."""
+        return self._on_device(self.front_.ram)
+
+    @property
+    def cycles_(self) -> int:
+        """On a device, a bound for the slowest row."""
+        return self._on_device(cycles_of(self.front_))
+
+    def _on_device(self, costs: Any) -> int:
+        if self.front_.ram is None:
+            raise AttributeError("Flash, RAM and cycles are known after a fit with a `device`.")
+        return int(costs[self.point_index_])
+
+    def _record_choice(self, size: float, tolerance: float | None, **limits: int) -> None:
         if tolerance is None:
-            self.set_params(**{self._size_parameter: size, "tolerance": 0.0})
+            self.set_params(**{self._size_parameter: size, "tolerance": 0.0}, **limits)
         else:
             self.set_params(tolerance=tolerance)
 
@@ -93,15 +119,23 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
 
 
 def pick_point(
-    front: Front, index: int | None, max_size: float | None, tolerance: float | None
+    front: Front,
+    index: int | None,
+    max_size: float | None,
+    tolerance: float | None,
+    **limits: int | None,
 ) -> int:
-    """The point of `front` that exactly one of the three arguments names."""
-    if sum(argument is not None for argument in (index, max_size, tolerance)) != 1:
-        raise ValueError("Give exactly one of index, max_size and tolerance.")
+    """The point of `front` that an index, a tolerance, or limits such as `max_cycles` name."""
+    has_limits = any(limit is not None for limit in (max_size, *limits.values()))
+    if (index is not None) + (tolerance is not None) + has_limits != 1:
+        also = " (or other limits)" * (front.ram is not None)
+        raise ValueError(f"Give exactly one of index, max_size{also} and tolerance.")
+    for name, limit in limits.items():
+        check_count(name, limit, optional=True)
     cost_of(front).check("max_size", max_size)
     check_number("tolerance", tolerance, optional=True)
     if index is None:
-        return choose(front, max_size, tolerance or 0.0)
+        return choose(front, max_size, tolerance or 0.0, **limits)
     if not (isinstance(index, Integral) and -len(front) <= index < len(front)):
         raise ValueError(f"index must be a point from 0 to {len(front) - 1}; got {index!r}.")
     return int(index) % len(front)

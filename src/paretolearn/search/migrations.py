@@ -32,7 +32,13 @@ class Conversion:
     files: Callable[[Checkpoint], None] = Checkpoint.discard
 
 
-CONVERSIONS: dict[tuple[str, int], Conversion] = {}
+CONVERSIONS: dict[tuple[str, int], Conversion] = {
+    # Other teachers teach now, so their work is redone. compact/format_2.py carries the state on.
+    ("CompactClassifier", 2): Conversion(
+        identity=lambda stored: {name: stored[name] for name in stored if name != "cv"},
+        files=lambda checkpoint: checkpoint.discard(keep=["state"]),
+    ),
+}
 """By the estimator's name, and the format that its checkpoint was begun in."""
 
 

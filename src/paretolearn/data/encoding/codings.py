@@ -30,10 +30,11 @@ class Coding:
         one output, which is the entry of `numbers` for each of `values`, and NaN for any other.
         A "one_hot" column has a 0/1 output for each of `values`. So has a "text" column, whose
         `values` are terms in sorted order, and in which a missing value is an empty text.
+        An "index" is a "one_hot" in one output: the position in `values`, or -1 for any other.
     """
 
     column: str
-    kind: Literal["number", "date", "ordinal", "one_hot", "text"]
+    kind: Literal["number", "date", "ordinal", "one_hot", "index", "text"]
     values: tuple[str, ...] = ()
     numbers: tuple[float, ...] = ()
 
@@ -92,6 +93,8 @@ class Coding:
         outputs = np.full((len(self.values) + 2, self.width), np.nan)
         if self.kind == "ordinal":
             outputs[:-2, 0] = self.numbers
+        elif self.kind == "index":
+            outputs[:-1, 0] = [*range(len(self.values)), -1]
         else:
             known = np.array(self.values, dtype=object)
             encoder = OneHotEncoder(categories=[known], sparse_output=False)
@@ -118,8 +121,13 @@ def as_one_number(column: Column) -> Coding:
     return Coding(column.name, "ordinal", column.categories, numbers)
 
 
-def as_indicators(column: Column, cells: pd.Series, is_sparse: bool) -> tuple[Coding, list[str]]:
-    """One 0/1 output for two categories, or else one for each of the commonest; and any notice."""
+def as_indicators(
+    column: Column, cells: pd.Series, is_sparse: bool, as_index: bool = False
+) -> tuple[Coding, list[str]]:
+    """One 0/1 output for two categories, or else one for each of the commonest; and any notice.
+
+    With `as_index`, one output tells all categories apart.
+    """
     name, counts, notices = column.name, cells.value_counts(sort=False), []
     seen = list(column.categories if len(column.categories) <= 2 else counts.index[counts > 0])
     # Marking the value that sparse rows omit would fill the matrix.
@@ -129,6 +137,8 @@ def as_indicators(column: Column, cells: pd.Series, is_sparse: bool) -> tuple[Co
         seen = seen or [column.categories[0]]
         seen.sort(key=lambda value: (value != omitted, TRUTH.get(value.lower(), False)))
         return Coding(name, "ordinal", tuple(seen), (0.0, 1.0)[: len(seen)]), []
+    if as_index and not is_sparse:
+        return Coding(name, "index", tuple(seen)), []
     if len(seen) > MAX_CATEGORIES:
         notices.append(
             f"Column {name!r} has {len(seen):,} categories. "

@@ -2,7 +2,7 @@
 
 import warnings
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -45,6 +45,9 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         Give exactly one number for every column, identifiers included.
     dense : bool, default=False
         Never give a sparse matrix. A text then has only its commonest thousand terms.
+    as_cells : bool, default=False
+        Keep missing values as NaN, and give a column of categories as one index. A search for
+        compact models takes these, and decides itself what to fill in and which categories to read.
 
     Attributes
     ----------
@@ -66,10 +69,12 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         *,
         one_per_column: bool = False,
         dense: bool = False,
+        as_cells: bool = False,
     ) -> None:
         self.scaling = scaling
         self.one_per_column = one_per_column
         self.dense = dense
+        self.as_cells = as_cells
 
     @property
     def columns_(self) -> list[str]:
@@ -106,7 +111,9 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             if self.one_per_column or column.is_zero_one or column.kind in ("number", "date"):
                 self.codings_.append(as_one_number(column))
             elif column.kind == "category":
-                coding, notices = as_indicators(column, X.series(position), X.is_sparse)
+                coding, notices = as_indicators(
+                    column, X.series(position), X.is_sparse, self.as_cells
+                )
                 self.codings_.append(coding)
                 self.notices_ += notices
         self.fill_ = self.offset_ = self.scale_ = np.zeros(0)
@@ -120,8 +127,10 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
 
     def _fit_numbers(self, table: Table) -> Any:
         encoded = self._encode(table, self.codings_, _positions(table, self.columns_))
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all NaN
-            self.fill_ = np.nan_to_num(StandardScaler(with_mean=False).fit(encoded).mean_)
+        self.fill_ = np.full(encoded.shape[1], np.nan)
+        if not self.as_cells:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all NaN
+                self.fill_ = np.nan_to_num(StandardScaler(with_mean=False).fit(encoded).mean_)
         self._fill_missing(encoded)
         self.offset_, self.scale_ = _learn_scaling(encoded, self.scaling)
         return self._rescale(encoded)
@@ -179,6 +188,18 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
             values[support] for values in (self.fill_, self.offset_, self.scale_)
         )
         return kept
+
+    def with_categories_as(self, kind: Literal["one_hot", "index"]) -> Self:
+        """A copy of one that was fitted `as_cells`, with that kind of output for its categories."""
+        other = copy(self)
+        other.codings_ = [
+            replace(coding, kind=kind) if coding.kind in ("one_hot", "index") else coding
+            for coding in self.codings_
+        ]
+        width = sum(coding.width for coding in other.codings_)
+        other.fill_ = np.where(np.arange(width) < width - self.n_terms_, np.nan, 0)
+        other.offset_, other.scale_ = np.zeros(width), np.ones(width)
+        return other
 
     def to_dict(self) -> dict[str, Any]:
         """The fitted state as plain data for JSON, which `from_dict` reads back."""

@@ -17,11 +17,10 @@ from paretolearn.data.table import listed
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn import trees
 from paretolearn.export.from_sklearn.codes import code_steps
-from paretolearn.export.from_sklearn.compact import compact_program
 from paretolearn.export.from_sklearn.foreign import Foreign, name_of
-from paretolearn.export.from_sklearn.tables import markers_of, readers_of
 from paretolearn.export.from_sklearn.thresholds import unwrapped, with_threshold
 from paretolearn.model.inputs import RawColumns
+from paretolearn.model.readers import markers_of, readers_of
 from paretolearn.model.table import TableClassifier
 from paretolearn.model.thresholds import Thresholded
 from paretolearn.multilabel.mlknn import MLkNN
@@ -55,7 +54,8 @@ def _of_table(model: TableClassifier) -> Described:
         scaling = Rescale(encoder.offset_, encoder.scale_)
         program = _of_classifier(classifier, scaling, missing=bool(np.isnan(encoder.fill_).any()))
         if program.takes_array:
-            program = _after(program, [], tuple(readers_of(encoder, model.schema_)))
+            readers = readers_of(encoder.codings_, encoder.fill_, model.schema_, encoder.per_length)
+            program = _after(program, [], tuple(readers))
     labels = model.schema_.labels
     return Described(program, np.array(labels) if labels else _names(classifier))
 
@@ -72,8 +72,13 @@ def _of_raw_columns(model: TableClassifier, classifier: Any, columns: list[str])
     return _after(program, [], (Numbers(tuple(columns), np.nan, markers_of(model.schema_)),))
 
 
+def _compact_program(model: Any) -> Program | None:
+    program = getattr(model, "model_", None)
+    return program if isinstance(program, Program) else None
+
+
 def _of_array(model: Any) -> Described:
-    program = compact_program(model)
+    program = _compact_program(model)
     program = program or _of_classifier(model, _no_scaling(_n_features(model)), missing=True)
     return Described(program, _names(model))
 
@@ -104,7 +109,7 @@ def _of_classifier(model: Any, scaling: Rescale, *, missing: bool) -> Program:
             "convert it. Fit with `cost='bytes'` (CompactClassifier), which exports to ONNX and C, "
             "or for ONNX give the selector another classifier, such as `learner='logistic'`."
         )
-    if compact := compact_program(model):
+    if compact := _compact_program(model):
         return compact if _is_idle(scaling) else _after(compact, [scaling], (row,))
     decision: Decision
     if isinstance(model, BaseCodeClassifier):

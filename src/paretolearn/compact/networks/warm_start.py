@@ -4,31 +4,33 @@ from functools import reduce
 
 import numpy as np
 
-from paretolearn.compact.network import Weights
+from paretolearn.compact.networks.training import Weights
 
-_SHARE_INHERITED = 0.4
-
-
-def loosened(heir: Weights, fresh: Weights) -> Weights:
-    """Shrunk and perturbed, since trained weights learn less well anew (Ash and Adams, 2020)."""
-    pairs = zip(heir.layers, fresh.layers, strict=True)
-    return Weights([new + _SHARE_INHERITED * (old - new) for old, new in pairs], heir.relu)
+_SHARE_KEPT = 0.4
 
 
-def inherited(fresh: Weights, donor: Weights, rows: np.ndarray, donor_rows: np.ndarray) -> Weights:
-    """`fresh` with the donor's strongest units and directions, on the inputs that both read.
+def shrink_and_perturb(warm: Weights, fresh: Weights) -> Weights:
+    """Trained weights learn less well anew than such a mixture (Ash and Adams, 2020)."""
+    pairs = zip(warm.layers, fresh.layers, strict=True)
+    return Weights([new + _SHARE_KEPT * (old - new) for old, new in pairs], warm.relu)
 
-    Those are the first matrix's `rows` here, and `donor_rows` there. A linear model and one with
+
+def warm_started(
+    fresh: Weights, trained: Weights, rows: np.ndarray, its_rows: np.ndarray
+) -> Weights:
+    """`fresh` with the strongest units and factors of `trained`, on the inputs that both read.
+
+    Those are the first matrix's `rows` here, and `its_rows` there. A linear model and one with
     units have nothing to give each other.
     """
-    if (fresh.relu < 0) != (donor.relu < 0):
+    if (fresh.relu < 0) != (trained.relu < 0):
         return fresh
-    (before, after), (given_before, given_after) = _merged(fresh), _merged(donor)
+    (before, after), (given_before, given_after) = _merged(fresh), _merged(trained)
     if after is None or given_after is None:
         before[:-1] = 0
-        before[[*rows, -1]] = given_before[[*donor_rows, -1]]
+        before[[*rows, -1]] = given_before[[*its_rows, -1]]
         return Weights(_factored(before, fresh.layers), fresh.relu)
-    given_before = given_before[[*donor_rows, -1]]
+    given_before = given_before[[*its_rows, -1]]
     reach = np.linalg.norm(given_before[:-1], axis=0) * np.linalg.norm(given_after[:-1], axis=1)
     units = np.argsort(-reach, kind="stable")[: before.shape[1]]
     places = np.arange(len(units))
@@ -52,7 +54,7 @@ def _merged(weights: Weights) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def _factored(layer: np.ndarray, like: list[np.ndarray]) -> list[np.ndarray]:
-    """As one layer or two, like those given. Directions that `layer` lacks stay random."""
+    """As one layer or two, like those given. Ranks that `layer` lacks stay random."""
     if len(like) == 1:
         return [layer]
     first, second = like[0] / 10, like[1] / 10

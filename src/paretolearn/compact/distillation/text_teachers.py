@@ -3,6 +3,7 @@
 The rows are CSR, with `n_numbers` columns of numbers before the terms.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from paretolearn.compact.network import Examples, Pace, Weights, train
-from paretolearn.compact.stored import unit_terms
-from paretolearn.compact.teachers import NOISE, Teacher
+from paretolearn.compact.distillation.fold import Fold
+from paretolearn.compact.examples import Examples
+from paretolearn.compact.networks.training import OptimiserSettings, Weights, train
+from paretolearn.program.steps import Normalise
 
+_NOISE = 0.3
 _BATCH = 256
 _WIDTH = 64
 _MOST_THINNED_VALUES = 12_000_000
@@ -25,36 +28,44 @@ def thinned(rows: sparse.csr_array, n_numbers: int, share: float, rng: Generator
     """Without a random `share` of the terms, and with noise on the numbers."""
     rows, is_number = rows.copy(), rows.indices < n_numbers
     rows.data *= is_number | (rng.random(rows.nnz, np.float32) >= share)
-    rows.data[is_number] *= 1 + NOISE * rng.standard_normal(is_number.sum(), np.float32)
+    rows.data[is_number] *= 1 + _NOISE * rng.standard_normal(is_number.sum(), np.float32)
     rows.eliminate_zeros()
     return rows
 
 
 def _normed(rows: Any, n_numbers: int) -> sparse.csr_array:
-    return unit_terms(rows, rows.shape[1] - n_numbers, np.ones(rows.shape[1], np.float32))
+    return Normalise(rows.shape[1] - n_numbers)(rows)
 
 
-def linear_code(examples: Examples, asked: Any, rng: Generator, n_numbers: int) -> np.ndarray:
+def _parts(fold: Fold) -> tuple[Examples, Any, int]:
+    """What to learn from, what to score, and how many of their columns are numbers."""
+    return fold.labelled, fold.scaled, len(fold.scaling) - fold.scaling.n_terms
+
+
+def linear_code(fold: Fold, rng: Generator) -> np.ndarray:
     """It sees half of a text's terms at a time, and so cannot lean on any one."""
-    pace = Pace(_n_steps(examples, 4), _BATCH, 0.02, 0.3)
-    return _scores(examples, asked, rng, n_numbers, pace, share_dropped=0.5, relu=-1)
+    examples, asked, n_numbers = _parts(fold)
+    settings = OptimiserSettings(_n_steps(examples, 4), _BATCH, 0.02, 0.3)
+    return _scores(examples, asked, rng, n_numbers, settings, share_dropped=0.5, relu=-1)
 
 
-def brief_network(examples: Examples, asked: Any, rng: Generator, n_numbers: int) -> np.ndarray:
+def brief_network(fold: Fold, rng: Generator) -> np.ndarray:
     """It stops before it has learned the rare terms by heart."""
-    pace = Pace(_n_steps(examples, 2), _BATCH, 0.02, 0.1)
-    return _scores(examples, asked, rng, n_numbers, pace, share_dropped=0.4, relu=0)
+    examples, asked, n_numbers = _parts(fold)
+    settings = OptimiserSettings(_n_steps(examples, 2), _BATCH, 0.02, 0.1)
+    return _scores(examples, asked, rng, n_numbers, settings, share_dropped=0.4, relu=0)
 
 
-def keyword_networks(examples: Examples, asked: Any, rng: Generator, n_numbers: int) -> np.ndarray:
+def keyword_networks(fold: Fold, rng: Generator) -> np.ndarray:
     """On the best terms alone. They win where labels are noisy, and a few words say all."""
+    examples, asked, n_numbers = _parts(fold)
     n_rows, n_inputs = examples.rows.shape
     order = ranked_by_pruning(examples, n_numbers, np.ones(n_inputs), rng)
-    pace, scores = Pace(_n_steps(examples, 4), _BATCH, 0.03, 0.03), []
+    settings, scores = OptimiserSettings(_n_steps(examples, 4), _BATCH, 0.03, 0.03), []
     for n_kept in np.sqrt(n_rows) * np.array([5, 9, 15]):
         kept = np.union1d(np.arange(n_numbers), order[: int(n_kept)])
         narrow = replace(examples, rows=examples.rows[:, kept])
-        scores.append(_scores(narrow, asked[:, kept], rng, n_numbers, pace, 0.25, relu=0))
+        scores.append(_scores(narrow, asked[:, kept], rng, n_numbers, settings, 0.25, relu=0))
     return np.mean(scores, axis=0)
 
 
@@ -67,28 +78,34 @@ def _scores(
     asked: Any,
     rng: Generator,
     n_numbers: int,
-    pace: Pace,
+    settings: OptimiserSettings,
     share_dropped: float,
     relu: int,
 ) -> np.ndarray:
     n_rows, n_inputs = examples.rows.shape
-    n_seen = min(pace.n_steps * _BATCH, _MOST_THINNED_VALUES * n_rows // (examples.rows.nnz + 1))
+    n_seen = min(
+        settings.n_steps * _BATCH, _MOST_THINNED_VALUES * n_rows // (examples.rows.nnz + 1)
+    )
     seen = examples[np.resize(rng.permutation(n_rows), n_seen)]
     rows = _normed(thinned(seen.rows, n_numbers, share_dropped, rng), n_numbers)
     start = Weights.random([n_inputs, _WIDTH, examples.n_scores], relu, rng, examples.prior_scores)
-    return train(start, replace(seen, rows=rows), pace, rng).scores(_normed(asked, n_numbers))
+    return train(start, replace(seen, rows=rows), settings, rng).scores(_normed(asked, n_numbers))
 
 
-def on_numbers(
-    teacher: Teacher, n_numbers: int, examples: Examples, asked: Any, rng: Generator
-) -> np.ndarray:
+def on_numbers(logits: Callable[..., np.ndarray], fold: Fold, rng: Generator) -> np.ndarray:
     """What a teacher of numbers makes of the numbers alone."""
-    numbers = replace(examples, rows=examples.rows[:, :n_numbers].toarray())
-    return teacher(numbers, asked[:, :n_numbers].toarray(), rng)
+    examples, asked, n_numbers = _parts(fold)
+    numbers = replace(
+        fold,
+        scaling=fold.scaling[np.arange(n_numbers)],
+        labelled=replace(examples, rows=examples.rows[:, :n_numbers].toarray()),
+        scaled=asked[:, :n_numbers].toarray(),
+    )
+    return logits(numbers, rng)
 
 
 def ranked_by_pruning(
-    examples: Examples, n_numbers: int, burdens: np.ndarray, rng: Generator
+    examples: Examples, n_numbers: int, penalties: np.ndarray, rng: Generator
 ) -> np.ndarray:
     """Train, drop the weakest inputs, and train on. The last ones left are the best.
 
@@ -102,17 +119,17 @@ def ranked_by_pruning(
     sizes = [n_inputs, _WIDTH * 3 // 4, examples.n_scores]
     weights = Weights.random(sizes, 0 if n_numbers else -1, rng, examples.prior_scores)
     while len(left):
-        pace = Pace(n_steps * (1 if dropped else 2), _BATCH, 0.03, 0.2)
-        taken = rng.permutation(n_rows)[: pace.n_steps * _BATCH]
+        settings = OptimiserSettings(n_steps * (1 if dropped else 2), _BATCH, 0.03, 0.2)
+        taken = rng.permutation(n_rows)[: settings.n_steps * _BATCH]
         seen = replace(examples, rows=rows)[taken]
         normed = _normed(seen.rows, int((left < n_numbers).sum()))
-        weights = train(weights, replace(seen, rows=normed), pace, rng)
+        weights = train(weights, replace(seen, rows=normed), settings, rng)
         first, code = weights.layers
         code = code[:-1] - examples.softmax * code[:-1].mean(axis=1, keepdims=True)
         squares = np.bincount(normed.indices, np.square(normed.data), len(left))
         typical = np.sqrt(squares / np.maximum(np.bincount(normed.indices, None, len(left)), 1))
         reach = np.linalg.norm(first[:-1] @ code, axis=1) * typical
-        order = np.argsort(-reach * counts[left] ** 0.3 / burdens[left], kind="stable")
+        order = np.argsort(-reach * counts[left] ** 0.3 / penalties[left], kind="stable")
         n_kept = int(len(left) * _SHARE_KEPT) if len(left) > _FEWEST_PRUNED else 0
         dropped.append(left[order[n_kept:]])
         kept = np.sort(order[:n_kept])

@@ -10,7 +10,7 @@ from paretolearn.runtime.compiled import compiled
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
-MOMENTUM, MEMORY = np.float32(0.9), np.float32(0.99)
+BETA_1, BETA_2 = np.float32(0.9), np.float32(0.99)
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _TINY = np.float32(1e-14)  # also keeps the moments off denormal numbers, which are slow
@@ -90,29 +90,29 @@ def descend(
 ) -> None:
     """Take a step for each of the (steps x rows) `batches`.
 
-    The rows of `state` are the parameters, their last gradient, Adam's two moments, each
-    parameter's share of the rate (0 holds it still), and its weight decay. Unless `noise` is
+    The rows of `state` are the parameters, their last gradient, Adam's two moments, whether
+    each is trainable, and its weight decay. Unless `noise` is
     empty, a stretch of it is added to each dense row.
     """
     dense, n_rows, n_layers = rows[0], batches.shape[1], len(sizes) - 1
     is_dense = len(dense) > 0
     values, gradient, mean, square = state[0], state[1], state[2], state[3]
-    freedom, decay = state[4], state[5]
-    layers, slopes = [], []
-    signals = [np.empty((n_rows, dense.shape[1]), np.float32)]
+    trainable, decay = state[4], state[5]
+    layers, gradients = [], []
+    activations = [np.empty((n_rows, dense.shape[1]), np.float32)]
     residuals = []
     start = 0
     for layer in range(n_layers):
         n_in, n_out = sizes[layer] + 1, sizes[layer + 1]
         layers.append(values[start : start + n_in * n_out].reshape(n_in, n_out))
-        slopes.append(gradient[start : start + n_in * n_out].reshape(n_in, n_out))
-        signals.append(np.empty((n_rows, n_out), np.float32))
+        gradients.append(gradient[start : start + n_in * n_out].reshape(n_in, n_out))
+        activations.append(np.empty((n_rows, n_out), np.float32))
         residuals.append(np.empty((n_rows, n_out), np.float32))
         start += n_in * n_out
-    residuals[-1] = signals[-1]
+    residuals[-1] = activations[-1]
 
     for step in range(len(batches)):
-        batch, gathered = batches[step], signals[0]
+        batch, gathered = batches[step], activations[0]
         for i in range(n_rows):
             row = batch[i]
             for j in range(dense.shape[1]):
@@ -123,9 +123,9 @@ def descend(
                     gathered[i, j] += stretch[j]
 
         for layer in range(n_layers):
-            matrix, outputs, bias = layers[layer][:-1], signals[layer + 1], layers[layer][-1]
+            matrix, outputs, bias = layers[layer][:-1], activations[layer + 1], layers[layer][-1]
             if layer or is_dense:
-                np.dot(signals[layer], matrix, outputs)
+                np.dot(activations[layer], matrix, outputs)
             else:
                 outputs.fill(0)
                 _sparse_product(rows, batch, matrix, outputs, False)
@@ -133,29 +133,33 @@ def descend(
             for i in range(n_rows):
                 for k in range(len(bias)):
                     outputs[i, k] = max(outputs[i, k] + bias[k], floor)
-        _to_residuals(signals[-1], targets, weights, batch, softmax)
+        _to_residuals(activations[-1], targets, weights, batch, softmax)
 
         for layer in range(n_layers - 1, -1, -1):
-            residual, slope, bias_slope = residuals[layer], slopes[layer][:-1], slopes[layer][-1]
+            residual, of_weights, of_bias = (
+                residuals[layer],
+                gradients[layer][:-1],
+                gradients[layer][-1],
+            )
             if layer == relu_layer:
-                flat, active = residual.reshape(-1), signals[layer + 1].reshape(-1)
+                flat, active = residual.reshape(-1), activations[layer + 1].reshape(-1)
                 for j in range(len(flat)):
                     flat[j] = flat[j] if active[j] > 0 else _ZERO
-            bias_slope.fill(0)
+            of_bias.fill(0)
             for i in range(n_rows):
-                for k in range(len(bias_slope)):
-                    bias_slope[k] += residual[i, k]
+                for k in range(len(of_bias)):
+                    of_bias[k] += residual[i, k]
             if layer or is_dense:
-                np.dot(signals[layer].T, residual, slope)
+                np.dot(activations[layer].T, residual, of_weights)
             else:
-                slope.fill(0)
-                _sparse_product(rows, batch, slope, residual, True)
+                of_weights.fill(0)
+                _sparse_product(rows, batch, of_weights, residual, True)
             if layer:
                 np.dot(residual, layers[layer][:-1].T, residuals[layer - 1])
 
         rate = rates[step]
         for j in range(len(values)):
-            pull = gradient[j] + _TINY
-            mean[j] += (_ONE - MOMENTUM) * (pull - mean[j])
-            square[j] += (_ONE - MEMORY) * (pull * pull + _TINY - square[j])
-            values[j] -= rate * freedom[j] * (mean[j] / np.sqrt(square[j]) + decay[j] * values[j])
+            slope = gradient[j] + _TINY
+            mean[j] += (_ONE - BETA_1) * (slope - mean[j])
+            square[j] += (_ONE - BETA_2) * (slope * slope + _TINY - square[j])
+            values[j] -= rate * trainable[j] * (mean[j] / np.sqrt(square[j]) + decay[j] * values[j])

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from paretolearn.compact.network import Examples, Pace, Weights, rate_for, train
-from paretolearn.compact.scaling import dense
+from paretolearn.compact.examples import Examples
+from paretolearn.compact.networks.training import OptimiserSettings, Weights, rate_for, train
+from paretolearn.program.steps import dense
 
 _WIDTH = 32
 _POOL = 512
@@ -21,8 +22,8 @@ def ranked_inputs(examples: Examples, rng: Generator) -> np.ndarray:
     n_inputs = examples.rows.shape[1]
     start = Weights.random([n_inputs, _WIDTH, examples.n_scores], 0, rng, examples.prior_scores)
     n_steps = int(np.clip(len(examples.targets) / 16, 100, 2000))
-    pace = Pace(n_steps, 64, rate_for(n_inputs), 0.3)
-    first, last = train(start, examples, pace, rng).layers
+    settings = OptimiserSettings(n_steps, 64, rate_for(n_inputs), 0.3)
+    first, last = train(start, examples, settings, rng).layers
     reach = first[:-1] * np.linalg.norm(last[:-1], axis=1)
     rows = examples.sample(_MOST_ROWS, rng).rows
     energy = np.square(reach).sum(axis=1) * (rows * rows).sum(axis=0)

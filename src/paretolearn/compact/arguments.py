@@ -1,0 +1,71 @@
+"""What `CompactClassifier`'s parameters mean for a search, or why they cannot be served."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from paretolearn.compact.budget import UNLIMITED
+from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.inputs import NUMBER, Inputs
+from paretolearn.compact.training_data import TrainingData
+from paretolearn.program.costs import OnDevice, Platform
+from paretolearn.runtime.arguments import check_choice, check_count
+
+
+def limits_of(
+    device: str | None, max_bytes: int | None, max_cycles: int | None, max_ram: int | None
+) -> tuple[int, ...]:
+    """One for each of the platform's costs."""
+    check_count("max_cycles", max_cycles, optional=True)
+    check_count("max_ram", max_ram, optional=True)
+    if device is None:
+        if max_cycles or max_ram:
+            raise ValueError("`max_cycles` and `max_ram` are a chip's. Name it with `device`.")
+        return (int(max_bytes or UNLIMITED),)
+    from paretolearn.program.devices import DEVICES
+
+    check_choice("`device`", device, DEVICES)
+    return tuple(int(limit or UNLIMITED) for limit in (max_bytes, max_cycles, max_ram))
+
+
+def platform_of(device: str | None, data: TrainingData) -> Platform:
+    if device is None:
+        return Platform()
+    from paretolearn.program.devices import DEVICES, whole_columns
+
+    whole = whole_columns(data.labelled.rows)[data.inputs.columns]
+    return OnDevice(DEVICES[device], whole | (data.inputs.categories != NUMBER))
+
+
+def kinds_of(families: Sequence[str] | None, is_monotonic: bool) -> list[int]:
+    """The positions in `FAMILIES` of those that compete."""
+    names = [families] if isinstance(families, str) else FAMILIES if families is None else families
+    if not (hasattr(names, "__len__") and len(names)):
+        raise ValueError(
+            f"`families` takes one or more of {', '.join(FAMILIES)}; got {families!r}."
+        )
+    for name in names:
+        check_choice("Each of `families`", name, FAMILIES)
+    able = [name for name, family in FAMILIES.items() if family.is_monotonic or not is_monotonic]
+    if not (
+        kinds := [kind for kind, name in enumerate(FAMILIES) if name in names and name in able]
+    ):
+        raise ValueError(
+            f"Only {', '.join(able)} can keep to `monotonic_cst`. Add it to `families`."
+        )
+    return kinds
+
+
+def directions_of(
+    monotonic_cst: Any, inputs: Inputs, names: np.ndarray | None, softmax: bool
+) -> np.ndarray | None:
+    """One for each feature, or None if none is constrained."""
+    if monotonic_cst is None or not (directions := inputs.by_feature(monotonic_cst, names)).any():
+        return None
+    if softmax:
+        raise ValueError(
+            "`monotonic_cst` needs two classes, or labels: with more classes it cannot say whose "
+            "probability is to rise."
+        )
+    return directions

@@ -1,0 +1,1 @@
+"""Teachers, and the rows on which they teach small models."""

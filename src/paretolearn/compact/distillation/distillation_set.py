@@ -1,0 +1,109 @@
+"""What all small models on the same training rows learn from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from paretolearn.compact.distillation.fold import Fold
+from paretolearn.compact.distillation.recipe import Tuning
+from paretolearn.compact.distillation.scaling import Scaling
+from paretolearn.compact.examples import Examples, activation
+from paretolearn.compact.training_data import Stream, TrainingData
+
+_SHARE_OF_TRUTH_IN_VALIDATION = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class DistillationSet:
+    """The training rows of one fold, or all rows, with the teachers' blended probabilities.
+
+    Attributes
+    ----------
+    taught : Examples
+        The cells of the labelled rows, and then of the others, with the teachers' targets.
+    truth : Examples
+        The labelled ones with their own targets.
+    validation : Examples
+        The cells of the held-out rows, and of synthetic ones near them. They steer the search.
+    test : ndarray
+        The positions of the held-out rows.
+    scaled : list of (Scaling, matrix)
+        The rows of `taught` for networks: without logarithms, and then with them if `tuning.logs`.
+    orders : list of ndarray
+        Rankings of the positions in a scaling, best first.
+    has_costly_inputs : bool
+        Whether those came from `Inputs.orders`, and so bind every family.
+    cache : dict
+        For what a family derives from these rows.
+    """
+
+    data: TrainingData
+    tuning: Tuning
+    taught: Examples
+    truth: Examples
+    validation: Examples
+    test: np.ndarray
+    scaled: list[tuple[Scaling, Any]]
+    orders: list[np.ndarray]
+    has_costly_inputs: bool
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"cache": {}}
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.truth.targets)
+
+    @property
+    def n_scores(self) -> int:
+        return self.truth.n_scores
+
+    @cached_property
+    def examples(self) -> Examples:
+        """`taught`, with as much of the truth as `tuning` says, in its targets and its weights."""
+        share, n_rows = self.tuning.share_of_truth, self.n_rows
+        targets, weights = self.taught.targets.copy(), self.taught.weights.copy()
+        targets[:n_rows] += share * (self.truth.targets - targets[:n_rows])
+        weights[:n_rows] *= max(1, share * len(weights) / n_rows)
+        return replace(self.taught, targets=targets, weights=weights)
+
+    def with_tuning(self, **changes: Any) -> "DistillationSet":
+        return replace(self, tuning=replace(self.tuning, **changes))
+
+    def ranked_features(self, order: int) -> np.ndarray:
+        return self.scaled[0][0].features[self.orders[order]]
+
+
+def distillation_set(
+    shared: tuple[list[Fold], list[np.ndarray], Tuning], position: int
+) -> DistillationSet:
+    """From the folds, and the teachers' blended logits for each."""
+    fold, logits, tuning = shared[0][position], shared[1][position], shared[2]
+    data, n_rows = fold.data, len(fold.sample)
+    truth, held_out = data.labelled[fold.sample], data.labelled[fold.test]
+    targets, weights = activation(logits, truth.softmax), np.ones(len(logits), np.float32)
+    weights[:n_rows], weights[fold.held_out] = truth.weights, held_out.weights
+    share = _SHARE_OF_TRUTH_IN_VALIDATION if tuning.teachers else 1
+    targets[fold.held_out] += share * (held_out.targets - targets[fold.held_out])
+    everything = Examples(fold.cells, targets, weights, truth.softmax)
+    taught = everything[: fold.n_training] if tuning.teachers else truth
+    validation = everything[fold.n_training :] if tuning.teachers else held_out
+
+    scaled = [(fold.scaling, fold.scaled[: len(taught.targets)])]
+    if tuning.logs:
+        plain = data.recipe.scaling(truth, data.inputs, fold.scaling.features, logs=False)
+        scaled.insert(0, (plain, plain(data.inputs.take(taught.rows, plain.features))))
+    features = fold.scaling.features
+    orders = [np.searchsorted(features, o[np.isin(o, features)]) for o in fold.orders or ()]
+    orders = [order if len(order) else np.zeros(1, int) for order in orders]
+    made = DistillationSet(
+        data, tuning, taught, truth, validation, fold.test, scaled, orders, bool(orders)
+    )
+    if orders:
+        return made
+    examples = replace(made.examples, rows=scaled[-1][1])
+    rng = data.generator(Stream.RANKING, fold.number)
+    return replace(made, orders=[data.recipe.ranking(examples, fold.scaling, rng)])

@@ -1,0 +1,195 @@
+"""Large models of different kinds, whose blend the small ones learn from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg, sparse
+from scipy.special import logit
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from paretolearn.compact.distillation.synthetic import spacing
+from paretolearn.compact.examples import Examples
+from paretolearn.compact.networks.training import OptimiserSettings, Weights, rate_for, train
+from paretolearn.compact.trees.binning import Binning
+from paretolearn.compact.trees.boosting import boosted_trees
+from paretolearn.runtime.clock import check_deadline
+
+if TYPE_CHECKING:
+    from paretolearn.compact.distillation.fold import Fold
+
+_MOST_KERNEL_ROWS = 3000
+_MOST_WHITENED = 512
+_MOST_FOREST_ROWS = 10_000
+_MOST_BOOSTED_COLUMNS = 512
+_ROWS_AT_ONCE = 512
+_LEAST_PROBABILITY = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    """``logits(fold, rng, **settings)`` learns from a fold, and scores each of its `cells`.
+
+    Attributes
+    ----------
+    settings : dict
+        The values that validation chooses among for each, in order. It starts from the middle one.
+        A teacher with none is never dropped.
+    is_stepwise : bool
+        Whether it works by thresholds on single columns.
+    """
+
+    logits: Callable[..., np.ndarray]
+    settings: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    is_stepwise: bool = False
+
+    @property
+    def defaults(self) -> dict[str, float]:
+        return {name: values[len(values) // 2] for name, values in self.settings.items()}
+
+
+def frequencies(fold: "Fold", rng: Generator) -> np.ndarray:
+    """What the blend falls back on where the rows say nothing."""
+    return np.tile(fold.labelled.prior_scores, (len(fold.sources), 1))
+
+
+def linear(fold: "Fold", rng: Generator, decay: float) -> np.ndarray:
+    examples = fold.labelled
+    n_rows, n_inputs = examples.rows.shape
+    settings = OptimiserSettings(
+        int(np.clip(n_rows / 3, 300, 3000)), 128, rate_for(n_inputs), decay
+    )
+    start = Weights([np.zeros((n_inputs + 1, examples.n_scores), np.float32)], -1)
+    start.layers[0][-1] = examples.prior_scores
+    return train(start, examples, settings, rng).scores(fold.scaled)
+
+
+def network(fold: "Fold", rng: Generator, noise: float, decay: float) -> np.ndarray:
+    """One hidden layer, wider and trained for longer on more rows. The rows get noise."""
+    examples = fold.labelled
+    n_rows, n_inputs = examples.rows.shape
+    width = int(np.clip(min(3 * np.sqrt(n_rows), 40_000 / n_inputs), 32, 384))
+    n_steps = int(np.clip(n_rows * 0.7, 300, 12_000))
+    settings = OptimiserSettings(n_steps, 128, rate_for(n_inputs), decay, noise * spacing(n_rows))
+    start = Weights.random([n_inputs, width, examples.n_scores], 0, rng, examples.prior_scores)
+    return train(start, examples, settings, rng).scores(fold.scaled)
+
+
+def sharp_network(fold: "Fold", rng: Generator, decay: float) -> np.ndarray:
+    """With no noise, and trained until it fits. It finds thin classes and clean boundaries."""
+    examples = fold.labelled
+    n_inputs = examples.rows.shape[1]
+    n_steps = int(np.clip(80_000 / (n_inputs + examples.n_scores + 10), 300, 4000))
+    settings = OptimiserSettings(n_steps, 64, 2 * rate_for(n_inputs), decay)
+    start = Weights.random([n_inputs, 64, examples.n_scores], 0, rng, examples.prior_scores)
+    return train(start, examples, settings, rng).scores(fold.scaled)
+
+
+def kernel(
+    fold: "Fold", rng: Generator, width: float, ridge: float, whiten: bool = False
+) -> np.ndarray:
+    """Ridge regression with a Gaussian kernel. Whitening shrinks what varies within a class."""
+    examples, asked = fold.labelled, fold.scaled
+    sample = examples.sample(_MOST_KERNEL_ROWS, rng)
+    rows, prior = sample.rows, examples.prior
+    if whiten and not sparse.issparse(rows) and rows.shape[1] <= _MOST_WHITENED:
+        projection = _whitening(rows, sample.targets - prior)
+        rows, asked = rows @ projection, asked @ projection
+    norms = row_norms(rows, squared=True)
+    spread = float(norms.mean() - np.square(rows.mean(axis=0)).sum())
+    gamma = np.float32(1 / (width * max(spread, 1e-6)))
+    across = (2 * gamma * rows).T
+
+    def similarities(block: Any) -> np.ndarray:
+        check_deadline()
+        exponents = safe_sparse_dot(block, across, dense_output=True)
+        exponents -= gamma * norms
+        exponents -= gamma * row_norms(block, squared=True)[:, None]
+        return np.exp(np.clip(exponents, -40, 0, out=exponents), out=exponents)
+
+    gram = similarities(rows)
+    # The floor keeps the matrix positive definite in float32.
+    gram[np.diag_indices_from(gram)] += ridge / np.clip(sample.weights, 1e-6, 10) + 2e-6 * len(gram)
+    factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+    duals = linalg.cho_solve(factor, sample.targets - prior, check_finite=False)
+    starts = range(0, asked.shape[0], _ROWS_AT_ONCE)
+    gains = np.vstack([similarities(asked[i : i + _ROWS_AT_ONCE]) @ duals for i in starts])
+    return gains if examples.softmax else _log_odds(gains + prior, examples)
+
+
+def _whitening(rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    residuals = rows - targets @ np.linalg.lstsq(targets, rows, rcond=1e-4)[0]
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(residuals.T, bias=True)))
+    return (directions / np.sqrt(variances + variances.mean() / 4 + 1e-3)).astype(np.float32)
+
+
+def forest(fold: "Fold", rng: Generator, rows_per_leaf: float) -> np.ndarray:
+    """Extremely randomised trees."""
+    sample = fold.labelled.sample(_MOST_FOREST_ROWS, rng)
+    n_rows = len(sample.targets)
+    model = ExtraTreesRegressor(
+        int(np.clip(n_rows // 4, 4, 48)),
+        max_features="sqrt",
+        min_samples_leaf=int(rows_per_leaf) + n_rows // 4000,
+        random_state=int(rng.integers(2**31)),
+        n_jobs=1,
+    )
+    targets = sample.targets if sample.n_scores > 1 else sample.targets[:, 0]
+    model.fit(_for_trees(sample.rows), targets, sample.weights)
+    shares = model.predict(_for_trees(fold.scaled)).reshape(len(fold.sources), -1)
+    return _log_odds(shares, fold.labelled)
+
+
+def boosting(fold: "Fold", rng: Generator, n_leaves: float, length: float) -> np.ndarray:
+    """On all training rows, with their categories and missing values. Rounds grow with the rows."""
+    data, features = fold.data, fold.scaling.features
+    if len(features) > _MOST_BOOSTED_COLUMNS:
+        residuals = fold.labelled.targets - fold.labelled.prior
+        features = features[np.argsort(-row_norms(fold.labelled.rows.T @ residuals))]
+    columns = np.unique(data.inputs.columns[features[:_MOST_BOOSTED_COLUMNS]])
+    binning = Binning.of(data.labelled[fold.sample], data.inputs, columns)
+    examples = data.labelled[fold.train]
+    examples, asked = replace(examples, rows=binning(examples.rows)), binning(fold.cells)
+    n_rounds = max(1, round(length * min(len(fold.train), 250_000) ** 0.5))
+    rate = 0.25 if examples.softmax else 0.06
+    logits = np.tile(examples.prior_scores, (len(asked), 1))
+    for tree in boosted_trees(examples, binning, n_rounds, int(n_leaves), rate, rng):
+        tree.add_to(logits, asked)
+    return logits
+
+
+TEACHERS = (
+    Teacher(linear, {"decay": (0.003, 0.1, 0.6)}),
+    Teacher(kernel, {"width": (0.1, 0.3, 1, 3, 10), "ridge": (0.001, 0.01, 0.1, 1, 10)}),
+    Teacher(
+        partial(kernel, whiten=True),
+        {"width": (0.2, 0.6, 2, 6, 20), "ridge": (0.0005, 0.005, 0.05, 0.5, 5)},
+    ),
+    Teacher(network, {"noise": (0.05, 0.15, 0.3, 0.5, 0.8), "decay": (0.003, 0.03, 0.3)}),
+    Teacher(sharp_network, {"decay": (0.0005, 0.005, 0.05)}),
+    Teacher(
+        boosting, {"length": (0.5, 1, 2, 4, 8), "n_leaves": (2, 4, 8, 16, 48)}, is_stepwise=True
+    ),
+    Teacher(forest, {"rows_per_leaf": (1, 2, 6)}, is_stepwise=True),
+)
+
+
+def _for_trees(rows: Any) -> Any:
+    """scikit-learn's trees refuse 64-bit indices."""
+    if not sparse.issparse(rows):
+        return rows
+    parts = rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+    return sparse.csr_array(parts, shape=rows.shape)
+
+
+def _log_odds(shares: np.ndarray, examples: Examples) -> np.ndarray:
+    if examples.softmax:
+        return np.log(shares + min(_LEAST_PROBABILITY, 0.5 / examples.n_scores))
+    low, high = (
+        np.minimum(p / 4, _LEAST_PROBABILITY) for p in (examples.prior, 1 - examples.prior)
+    )
+    return logit(low + np.clip(shares, 0, 1) * (1 - low - high) * 0.999)

@@ -1,0 +1,94 @@
+"""From the training data to a distillation set for each fold, in the time that there is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from paretolearn.compact.distillation.blending import blend_of
+from paretolearn.compact.distillation.distillation_set import DistillationSet, distillation_set
+from paretolearn.compact.distillation.fold import Fold, fold_of
+from paretolearn.compact.distillation.recipe import Tuning
+from paretolearn.compact.distillation.teachers import frequencies
+from paretolearn.compact.distillation.tuning import ROWS_TO_TUNE_ON, tuned_students, tuned_teachers
+from paretolearn.compact.training_data import Stream, TrainingData
+from paretolearn.search.driver import Driver
+from paretolearn.validation.splitting import Fold as Split
+
+# When each phase ends, as a share of `max_time`.
+_TUNING_ENDS, _TEACHING_ENDS, _RANKING_ENDS = 0.2, 0.4, 0.5
+_CELLS_IN_A_HURRY, _ROWS_IN_A_HURRY = 200_000, 2000
+_NO_ROWS = np.zeros(0, int)
+
+
+def distillation_sets(
+    data: TrainingData, splits: Sequence[Split], driver: Driver
+) -> list[DistillationSet]:
+    """One for each split, and last one on all rows. Short of time, one for the first split alone."""
+    every = [*splits, (np.arange(len(data.labelled.targets)), _NO_ROWS)]
+    sets: list[DistillationSet] = []
+    with driver.stoppable(_RANKING_ENDS):
+        folds = []
+        for number, split in enumerate(every):
+            driver.clock.check()
+            folds.append(fold_of(data, number, *split))
+        n_held_out = np.cumsum([len(fold.test) for fold in folds[:-1]])
+        n_tuned = min(int(np.searchsorted(n_held_out, ROWS_TO_TUNE_ON)) + 1, len(splits))
+        tuning = tuned_teachers(folds[:n_tuned], driver, _TUNING_ENDS)
+        if not driver.is_interrupted:
+            sets = _taught(folds, tuning, driver)
+        if sets and sets[0].tuning.teachers and data.recipe.tunes_students:
+            workers, memo = driver.workers(sets[:n_tuned]), driver.memo("pilots")
+            (settings,) = memo.mapped(workers, tuned_students, [()], "Tuning the students")
+            sets = [each.with_tuning(**settings) for each in sets]
+    if driver.stop_reason != "n_generations":
+        driver.notes.append("The fit was stopped before all its teachers were trained.")
+        driver.stop_storing()
+    if sets:
+        return sets
+    n_cells = data.labelled.rows.size / len(data.labelled.targets) + 1
+    most = int(min(_ROWS_IN_A_HURRY, _CELLS_IN_A_HURRY / n_cells)) + 1
+    fold = fold_of(data, 0, *splits[0], most=most).with_rows_to_teach(Tuning())
+    return [distillation_set(([fold], [_logits(([fold], Tuning()), (-1, 0))], Tuning()), 0)]
+
+
+def retaught(data: TrainingData, tuning: Tuning, driver: Driver) -> DistillationSet:
+    """On all rows, with what an earlier fit chose."""
+    fold = fold_of(data, 0, np.arange(len(data.labelled.targets)), _NO_ROWS)
+    (made,) = _taught([fold], tuning, driver)
+    return made
+
+
+def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> list[DistillationSet]:
+    ready = []
+    for fold in folds:
+        driver.clock.check()
+        ready.append((fold.with_logs() if tuning.logs else fold).with_rows_to_teach(tuning))
+    positions = range(len(ready))
+    workers, memo = driver.workers((ready, tuning)), driver.memo("logits")
+    logits = [[_logits((ready, tuning), (-1, position)) for position in positions]]
+    with driver.stoppable(_TEACHING_ENDS):
+        for count, number in enumerate(tuning.teachers, start=1):
+            phase = f"Training teacher {count} of {len(tuning.teachers)}"
+            tasks = [(number, position) for position in positions]
+            logits.append(memo.mapped(workers, _logits, tasks, phase))
+    if driver.is_interrupted:
+        raise KeyboardInterrupt
+    of_folds = [np.stack(of_fold) for of_fold in zip(*logits, strict=True)]
+    tuning = replace(tuning, teachers=dict([*tuning.teachers.items()][: len(logits) - 1]))
+    if len(ready) > 1:
+        held_out = [each[:, fold.held_out] for fold, each in zip(ready, of_folds, strict=True)]
+        truth = ready[0].data.labelled[np.concatenate([fold.test for fold in ready])]
+        tuning = replace(tuning, blend=tuple(blend_of(np.concatenate(held_out, axis=1), truth)))
+    blended = [np.tensordot(np.array(tuning.blend, np.float32), each, 1) for each in of_folds]
+    ranking = driver.workers((ready, blended, tuning), local=True)
+    return list(ranking.map(distillation_set, positions, "Ranking the inputs"))
+
+
+def _logits(shared: tuple[list[Fold], Tuning], task: tuple[int, int]) -> np.ndarray:
+    """Teacher -1 gives the frequencies."""
+    (number, position), tuning = task, shared[1]
+    fold = shared[0][position]
+    rng = fold.data.generator(Stream.TEACHER, max(number, 0), fold.number)
+    teacher = frequencies if number < 0 else fold.data.teachers[number].logits
+    return teacher(fold, rng, **tuning.teachers.get(number, {})).astype(np.float32)

@@ -1,0 +1,128 @@
+"""The recipe for rows that hold the terms of texts, with any other columns before them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from paretolearn.compact.distillation.fold import Fold
+from paretolearn.compact.distillation.recipe import Recipe, Tuning, commonest_features
+from paretolearn.compact.distillation.scaling import Scaling
+from paretolearn.compact.distillation.teachers import Teacher, boosting, kernel
+from paretolearn.compact.distillation.text_teachers import (
+    brief_network,
+    keyword_networks,
+    linear_code,
+    on_numbers,
+    ranked_by_pruning,
+)
+from paretolearn.compact.examples import Examples
+from paretolearn.compact.inputs import Inputs
+from paretolearn.compact.networks.shape import Shape
+from paretolearn.compact.networks.training import OptimiserSettings
+
+_LEAST_TEXTS = 2
+_MOST_CANDIDATES = 20_000
+_SHARE_DROPPED = 0.3
+_LEAST_BYTES_FOR_UNITS = 8192
+_MOST_SYNTHETIC_VALUES = 5_000_000
+# The terms of a row have norm 1 together, and share a scale of weights with the numbers.
+_SIZE_OF_A_NUMBER = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class TextRecipe(Recipe):
+    """Each fold counts, weighs and ranks the terms on its own training rows.
+
+    Attributes
+    ----------
+    n_numbers : int
+        The features that are not terms.
+    penalties : ndarray of shape (n_features,)
+        About 1 for each feature, and more for one that has to earn its place.
+    without_repeats : callable
+        Takes each term's number of texts, and gives 0 for those that only repeat another term.
+    """
+
+    # Neighbouring sizes differ by less than one split of five can tell.
+    rows_for_one_split: ClassVar[int] = 60_000
+    tunes_students: ClassVar[bool] = False
+
+    n_numbers: int
+    penalties: np.ndarray
+    without_repeats: Callable[[np.ndarray], np.ndarray]
+
+    def scaling(
+        self, labelled: Examples, inputs: Inputs, features: np.ndarray | None, logs: bool
+    ) -> Scaling:
+        """The numbers, and the commonest terms with their inverse document frequencies."""
+        cells, first = labelled.rows, inputs.columns[self.n_numbers]
+        counts = self.without_repeats(np.bincount(cells.indices, minlength=cells.shape[1])[first:])
+        n_kept = np.clip((counts >= _LEAST_TEXTS).sum(), 1, _MOST_CANDIDATES)
+        kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
+        rarity = 1 + np.log((1 + cells.shape[0]) / (1 + counts[kept]))
+        factors = rarity / np.sqrt(rarity.min() * rarity.max())
+        terms = replace(Scaling.identity(self.n_numbers + kept), factors=factors, is_term=kept >= 0)
+        if not self.n_numbers:
+            return terms
+        others, features = cells[:, :first].toarray(), commonest_features(cells, inputs)
+        features = features[features < self.n_numbers]
+        numbers = super().scaling(replace(labelled, rows=others), inputs, features, logs)
+        return replace(numbers, factors=numbers.factors * _SIZE_OF_A_NUMBER) + terms
+
+    def n_synthetic(self, cells: Any) -> int:
+        n_rows = cells.shape[0]
+        wanted = np.clip(30_000, 3 * n_rows, 20 * n_rows)
+        return int(min(wanted, _MOST_SYNTHETIC_VALUES * n_rows / (cells.size + 1)))
+
+    def synthetic_rows(
+        self, fold: Fold, cells: Any, count: int, tuning: Tuning, rng: Generator
+    ) -> tuple[Any, np.ndarray]:
+        """The rows again, each time without some of their terms."""
+        sources = np.resize(rng.permutation(cells.shape[0]), count)
+        rows, first = sparse.csr_array(cells[sources]), fold.data.inputs.columns[self.n_numbers]
+        rows.data[(rows.indices >= first) & (rng.random(rows.nnz, np.float32) < _SHARE_DROPPED)] = 0
+        rows.eliminate_zeros()
+        return rows, sources
+
+    def teachers(self) -> tuple[Teacher, ...]:
+        of_numbers = partial(kernel, width=1, ridge=0.1), partial(boosting, n_leaves=8, length=2)
+        return (
+            *map(Teacher, (linear_code, brief_network, keyword_networks)),
+            *(Teacher(partial(on_numbers, logits)) for logits in of_numbers if self.n_numbers),
+        )
+
+    def ranking(self, examples: Examples, scaling: Scaling, rng: Generator) -> np.ndarray:
+        n_numbers = len(scaling) - scaling.n_terms
+        return ranked_by_pruning(examples, n_numbers, self.penalties[scaling.features], rng)
+
+    def most_weights(self, n_rows: int) -> int:
+        return min(40 * n_rows, 300_000)
+
+    def shapes(self, n_bytes: int, n_inputs: int, n_scores: int) -> list[Shape]:
+        """Long codes of one or two bits a weight keep more than short codes of exact ones."""
+        bits = int(np.clip(np.log2(n_bytes) / 2 - 3, 2, 5))
+        per_term = 0.2 * np.sqrt(n_bytes) * n_scores**0.25
+        longest = int(np.clip(8 * n_bytes / 3 / bits / n_scores, 1, max(0.8 * n_scores, 1)))
+        least = int(np.clip(np.ceil(per_term / longest), 1, 3))
+        plain = Shape(n_inputs, bits=bits)
+        seeds = [
+            plain._replace(rank=int(np.clip(per_term / depth, 1, longest)), first_bits=depth)
+            for depth in (least, least + 1)
+        ]
+        if n_bytes >= _LEAST_BYTES_FOR_UNITS:
+            seeds.append(plain._replace(width=min(int(per_term / 2), 96), first_bits=max(least, 2)))
+        if self.n_numbers:
+            seeds += super().shapes(n_bytes, n_inputs, n_scores)[:1]
+        return seeds
+
+    def optimiser(
+        self, shape: Shape, n_rows: int, tuning: Tuning, final: bool
+    ) -> OptimiserSettings:
+        n_steps = int(20 * n_rows**0.4) * (3 if final else 1)
+        decay = float(np.clip(np.sqrt(shape.n_inputs) / 500, 0.02, 0.2))
+        return OptimiserSettings(n_steps, 128, 0.02 if shape.width else 0.04, decay)

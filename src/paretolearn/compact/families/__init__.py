@@ -1,0 +1,13 @@
+"""The kinds of model that compete. A new one is a file here, and a line in `FAMILIES`."""
+
+from paretolearn.compact.families.family import Family
+from paretolearn.compact.families.network import Networks
+from paretolearn.compact.families.rules import RuleSums
+from paretolearn.compact.families.tree import SingleTrees
+
+FAMILIES: dict[str, Family] = {
+    "network": Networks(),
+    "rules": RuleSums(),
+    "tree": SingleTrees(),
+}
+"""Checkpoints hold a family's position here, so a new one comes last."""

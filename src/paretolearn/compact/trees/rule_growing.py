@@ -1,0 +1,147 @@
+"""Adding rules one at a time, each for the highest gain for its bytes.
+
+A new rule adds one test to an old one, or to the old one's complement within its parent. A test
+that is already there is free, as in ToaD (Herrmann et al., 2026).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+
+import numpy as np
+
+from paretolearn.compact.trees.binning import MISSING, OTHER, Binning, Test
+from paretolearn.compact.trees.rule_sums import RIDGE, Rule, RuleSum
+from paretolearn.compact.trees.splitting import Splitter, stats_of
+from paretolearn.runtime.clock import check_deadline
+
+_BYTES_OF_A_THRESHOLD = 5
+_GROWTH_BETWEEN_REFITS = 1.3
+_N_RECONSIDERED = 4
+_N_TRIES_TO_FILL = 4
+_RATE, _LONGEST_STEP = 0.8, 3
+
+
+@dataclass(eq=False)
+class _Parent:
+    """A rule that a test may be added to, with the last that was found for it. None is rule 0."""
+
+    rule: Rule | None
+    rows: np.ndarray
+    worth: float = np.inf
+    test: Test | None = None
+
+
+class RuleGrower:
+    """Gains mostly fall as rules are added, so only the parents that were best are looked at anew."""
+
+    def __init__(self, total: RuleSum, binning: Binning, depth: int, rule_bytes: float) -> None:
+        self._total, self._binning, self._depth, self._rule_bytes = (
+            total,
+            binning,
+            depth,
+            rule_bytes,
+        )
+        self._splitter = Splitter(total.examples.rows, binning, RIDGE)
+        self._splitter.directions[:] = total.directions
+        self._features = np.concatenate(binning.features)
+        self._is_member = np.repeat(binning.is_categorical, np.diff(binning.starts))
+        self._is_member[binning.starts[:-1] + MISSING] = False
+        self._test_bytes = np.where(self._is_member, 1.0, _BYTES_OF_A_THRESHOLD)
+        self._spelling_bytes = binning.inputs.spelling_bytes().astype(float)
+        self._parents = [_Parent(None, total.rows[0])]
+        self._offered: set[Rule] = set()
+        for number in range(1, len(total.rules) + 1):
+            self._note(number)
+
+    def grow(self, admits: Callable[[Sequence[Rule]], bool], most: int) -> None:
+        total, room, n_tries, next_refit = self._total, np.inf, 0, 0.0
+        for _ in range(2 * most):
+            if len(total.rules) >= most or n_tries == _N_TRIES_TO_FILL:
+                break
+            if len(total.rules) >= next_refit:
+                logits, next_refit = total.refit(), _GROWTH_BETWEEN_REFITS * len(total.rules) + 2
+                for parent in self._parents:
+                    parent.worth = np.inf
+            stats = stats_of(total.examples, logits)
+            parent = self._best_parent(stats, room)
+            if not (parent.worth and parent.test):
+                break
+            n_rules, cost = len(total.rules), self._cost(parent, parent.test)
+            number = 0 if parent.rule is None else total.include(parent.rule, parent.rows)
+            sides = self._splitter.sides(parent.rows, stats, parent.test)
+            steps = [
+                _RATE * side.newton_step(RIDGE).clip(-_LONGEST_STEP, _LONGEST_STEP)
+                for side in sides
+            ]
+            rule = self._better_side(number, parent.test, steps, [len(side.rows) for side in sides])
+            new = total.include(rule, sides[rule.passes].rows)
+            if not admits(total.rules):
+                total.cut_to(n_rules)
+                room, n_tries = cost - 1, n_tries + 1
+                continue
+            self._move(number, steps[not rule.passes], logits)
+            self._move(new, steps[rule.passes] - steps[not rule.passes], logits)
+            for added in range(n_rules + 1, len(total.rules) + 1):
+                self._note(added)
+        total.refit()
+
+    def _best_parent(self, stats: np.ndarray, room: float) -> _Parent:
+        self._splitter.costs = self._test_bytes + self._spelling_bytes[self._features]
+        unknown = [parent for parent in self._parents if parent.worth == np.inf]
+        known = nlargest(len(unknown) + _N_RECONSIDERED, self._parents, lambda p: p.worth)
+        for parent in (considered := list(dict.fromkeys([self._parents[0], *known]))):
+            check_deadline()
+            parent.worth, parent.test = self._splitter.best(
+                parent.rows, stats, fixed_cost=self._fixed_cost(parent), room=room
+            )
+        return max(considered, key=lambda parent: parent.worth)
+
+    def _better_side(
+        self, parent: int, test: Test, steps: list[np.ndarray], sizes: list[int]
+    ) -> Rule:
+        """Either side spans the same sums. The smaller reads better, if its sign allows it."""
+
+        def unfitness(rule: Rule) -> tuple[bool, bool, bool, int]:
+            sign, step = self._total.sign_of(rule), steps[rule.passes] - steps[not rule.passes]
+            is_new = rule not in self._total.numbers
+            return sign is None, (sign or 0) * step.sum() < 0, is_new, sizes[rule.passes]
+
+        return min(Rule(parent, test, True), Rule(parent, test, False), key=unfitness)
+
+    def _move(self, number: int, step: np.ndarray, logits: np.ndarray) -> None:
+        total = self._total
+        weights = total.weights[number] + step
+        weights[total.signs[number] * weights < 0] = 0
+        logits[total.rows[number]] += (weights - total.weights[number]).astype(np.float32)
+        total.weights[number] = weights
+
+    def _note(self, number: int) -> None:
+        """A rule's test and inputs are paid for, and it and its complement can be extended."""
+        total, rule = self._total, self._total.rules[number - 1]
+        places = self._places(rule.test)
+        self._spelling_bytes[self._features[places]] = 0
+        self._test_bytes[places] *= self._is_member[places]
+        if total.depths[number] < self._depth:
+            others = np.setdiff1d(total.rows[rule.parent], total.rows[number], assume_unique=True)
+            for each, rows in (
+                (rule, total.rows[number]),
+                (rule._replace(passes=not rule.passes), others),
+            ):
+                if each not in self._offered and total.sign_of(each) is not None:
+                    self._offered.add(each)
+                    self._parents.append(_Parent(each, rows))
+
+    def _places(self, test: Test) -> np.ndarray:
+        """The bins that hold a test's cost."""
+        bins = np.flatnonzero(test.mask)
+        if bins[0] > OTHER and not self._binning.is_categorical[test.column]:
+            bins = bins[:1] - 1
+        return self._binning.starts[test.column] + bins
+
+    def _fixed_cost(self, parent: _Parent) -> float:
+        is_there = parent.rule is None or parent.rule in self._total.numbers
+        return self._rule_bytes * (1 if is_there else 2)
+
+    def _cost(self, parent: _Parent, test: Test) -> float:
+        return self._fixed_cost(parent) + self._splitter.costs[self._places(test)].sum()

@@ -1,0 +1,96 @@
+"""A table's columns as the inputs of a search for compact models."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from paretolearn.compact.distillation.recipe import Recipe
+from paretolearn.compact.distillation.text import TextRecipe
+from paretolearn.compact.inputs import NUMBER, Inputs, by_column
+from paretolearn.data.dataset import Schema
+from paretolearn.data.encoding.codings import Coding
+from paretolearn.data.encoding.encoder import Encoder
+from paretolearn.data.text.vocabulary import Repeats, is_middle
+from paretolearn.model.readers import readers_of
+from paretolearn.program.readers import Reader, Terms
+from paretolearn.program.tokens import VocabularySizes
+
+_PENALTY_OF_A_LETTER = 0.03
+# A word's beginning is as often right as a piece from its middle, and easier to read.
+_PENALTY_OF_A_MIDDLE = 0.15
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableInputs(Inputs):
+    """The features are the outputs of `codings`."""
+
+    codings: list[Coding]
+    schema: Schema
+
+    @classmethod
+    def of(cls, encoder: Encoder, schema: Schema, indexed: bool) -> Self:
+        """With `indexed`, the cells hold an index for each column that has indicators."""
+        features = np.arange(len(encoder.sources_))
+        is_indexed = [c.kind == "one_hot" and indexed for c in encoder.codings_]
+        places = features - np.searchsorted(encoder.sources_, encoder.sources_)
+        categories = np.where(np.array(is_indexed)[encoder.sources_], places, NUMBER)
+        columns = np.cumsum(categories <= 0) - 1
+        return cls(columns, categories, encoder.n_terms_, codings=encoder.codings_, schema=schema)
+
+    def readers(self, features: np.ndarray, fill: np.ndarray) -> tuple[Reader, ...]:
+        sources = np.searchsorted(self._starts, features, side="right") - 1
+        read, firsts = np.unique(sources, return_index=True)
+        outputs = np.split(features - self._starts[sources], firsts[1:])
+        codings = [self.codings[i].only(part) for i, part in zip(read, outputs, strict=True)]
+        readers = tuple(readers_of(codings, fill.astype(np.float32), self.schema))
+        of_column = {coding.column: part for coding, part in zip(codings, outputs, strict=True)}
+        for reader in readers:
+            if isinstance(reader, Terms):  # the same count, but quick enough for a search
+                n_bytes = self._vocabularies[reader.column](of_column[reader.column])
+                vars(reader)["vocabulary_bytes"] = n_bytes
+        return readers
+
+    def spelling_bytes(self) -> np.ndarray:
+        def of(coding: Coding) -> list[int]:
+            spelled = [len(value.encode()) + 1 for value in coding.values]
+            return spelled if len(spelled) == coding.width else [sum(spelled)] * coding.width
+
+        return np.array([n_bytes for coding in self.codings for n_bytes in of(coding)])
+
+    def by_feature(self, values: Any, names: np.ndarray | None) -> np.ndarray:
+        columns = [column.name for column in self.schema.columns if column.kind != "target"]
+        if isinstance(values, dict):
+            values = {str(name): direction for name, direction in values.items()}
+        of_column = dict(zip(columns, by_column(values, columns), strict=True))
+        for coding in self.codings:
+            if of_column[coding.column] and coding.kind in ("one_hot", "text"):
+                raise ValueError(
+                    f"`monotonic_cst` needs a column with an order, and {coding.column!r} holds "
+                    "categories or text. Give it as numbers, or leave it free."
+                )
+        return np.repeat(
+            [of_column[coding.column] for coding in self.codings], np.diff(self._starts)
+        )
+
+    def recipe(self) -> Recipe:
+        """The search sees no strings, so a recipe for text holds what follows from their spelling."""
+        if not self.n_terms:
+            return Recipe()
+        vocabularies = [coding.values for coding in self.codings if coding.kind == "text"]
+        penalties = np.ones(len(self))
+        penalties[-self.n_terms :] = [_penalty_of(term) for terms in vocabularies for term in terms]
+        return TextRecipe(len(self) - self.n_terms, penalties, Repeats(*vocabularies).zeroed)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(coding.width for coding in self.codings)])
+
+    @cached_property
+    def _vocabularies(self) -> dict[str, VocabularySizes]:
+        return {c.column: VocabularySizes(c.values) for c in self.codings if c.kind == "text"}
+
+
+def _penalty_of(term: str) -> float:
+    return 1 + _PENALTY_OF_A_LETTER * len(term) + _PENALTY_OF_A_MIDDLE * is_middle(term)
