@@ -40,7 +40,7 @@ _TERMS = (
     ("decision tree", r"decision tree", "a chain of yes-or-no questions about the columns"),
     ("random forest", r"random forest", "a vote of many decision trees"),
     ("boosting", r"\bboost", "many small trees, each of which corrects those before it"),
-    ("loss", r"(training|validated) (\w+ )?loss", "what the search made small; lower is better"),
+    ("loss", r"(training|validated) (r\d )?loss", "what the search made small; lower is better"),
     ("Hamming loss", r"Hamming loss", "the share of yes-or-no answers that are wrong"),
     ("Brier loss", r"Brier", "the mean squared error of the probabilities"),
     ("log loss", r"log loss", "how surprised the model is by the right answers"),
