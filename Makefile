@@ -20,14 +20,16 @@ lint: .venv/has-tools
 docs: .venv/has-tools
 	$(BIN)/mkdocs build --strict --quiet
 
-# The tests again, with the oldest version of each dependency that pyproject.toml allows.
+# The tests again, or just TESTS, with the oldest version of each dependency that pyproject.toml
+# allows. With protobuf 7, the oldest onnx refuses what skl2onnx makes of gradient boosting.
 lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
 		--editable ".[$(EXTRAS)]"
-	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --group test
-	.venv-lowest/bin/pytest --numprocesses=auto --dist=worksteal
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --group test "protobuf<7"
+	NUMBA_CACHE_DIR=.venv-lowest/numba \
+		.venv-lowest/bin/pytest --numprocesses=auto --dist=worksteal $(TESTS)
 
 # What the benchmarks compare with.
 peers: .venv/has-package

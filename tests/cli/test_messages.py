@@ -1,6 +1,7 @@
 """Notices that must be given, advice that must work, and nothing raw from other libraries."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 
-from paretolearn import TableClassifier, load_dataset
+from paretolearn import TableClassifier, load_dataset, load_model
 from paretolearn.data.prices import load_prices
 from paretolearn.model.holdout import Holdout
 from paretolearn.model.sides import sides_of
@@ -100,3 +101,49 @@ def test_a_wrong_type_in_a_manifest_is_refused_or_does_no_harm(cli, stored_runs,
             is_harmless = type(value) is type(manifest[key]) and key in "versions settings complete"
             result = cli("pick classes --index 0", 0 if is_harmless else 2)
             assert is_harmless or "is damaged" in result.stderr
+
+
+def with_cell(column, cell):
+    table = plants().astype(object)
+    table.loc[5, column] = cell
+    return table.to_csv(index=False).encode()
+
+
+TIMES = [f"{minute // 60}:{minute % 60:02}" for minute in range(79)]
+NEED_A_FLAG = {
+    "a word among numbers": with_cell("height", "to do"),
+    "a word among times": plants().assign(at=[*TIMES, "it's late"]).to_csv(index=False).encode(),
+    "infinity": with_cell("height", "-inf"),
+    "another encoding": with_cell("soil", "löss").decode().encode("cp1252"),
+    "thousands": b"mass,class\n" + b'"1,200",a\n"3,400",b\n' * 9,
+    "many classes": b"x,class\n" + "".join(f"{n},{n % 21}.5\n" for n in range(84)).encode(),
+}
+
+
+@pytest.mark.parametrize("fault", NEED_A_FLAG)
+def test_the_flag_that_a_refusal_advises_works(cli, fault):
+    Path("data.csv").write_bytes(NEED_A_FLAG[fault])
+    fit = "fit data.csv --target class --method ova --learner tree"
+    advice = re.search(r"""--(?!target)\w+ ('.*?'|".*?"|inf)""", cli(fit, 2).stderr)[0]
+    assert "held-out rows" in cli(f"{fit} {advice}").stdout
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "plants.csv --learner tree",
+        "plants.csv --cost columns",
+        "plants.csv --prices prices.csv",
+        "tickets.csv --target 'tag_*' --method spar-r1",
+    ],
+)
+def test_no_stored_point_is_over_the_limit_after_a_refit(cli, flags, plain_reports):
+    Path("prices.csv").write_text("columns,price\nheight,1.5\nwidth,1\nsoil,0.5\n")
+    cli(f"fit {flags} --max-size 2 --refit --out run")
+    assert load_model("run").front_.sizes.max() <= 2
+
+
+def test_a_comparison_scores_rare_classes(cli):
+    Path("rare.csv").write_bytes(with_cell("class", "seldom"))
+    line = "compare rare.csv --score roc_auc_ovr --methods ova --learner logistic --runs 2"
+    assert "failed" not in cli(line).stderr

@@ -105,3 +105,14 @@ def test_repair_makes_any_code_valid_and_leaves_a_valid_one(seed, n_classes, spa
 def test_bad_settings(setting, message):
     with pytest.raises(ValueError, match=message):
         evolved(**setting).fit(*classes())
+
+
+@pytest.mark.parametrize(("most", "is_shortened"), [(3, True), (11, False)])
+def test_no_code_has_more_learners_than_the_limit(most, is_shortened):
+    y = np.arange(60) % 6
+    X = np.random.default_rng(0).normal(size=(60, 6)) + 3 * np.eye(6)[y]
+    settings = {"code_length": 12, "population_size": 8, "n_generations": 2, "random_state": 0}
+    model = EvolvedCodeClassifier(max_learners=most, **settings).fit(X, y)
+    assert len({*map(id, model.estimators_)}) <= model.front_.sizes.max() <= most
+    assert bool(model.notes_) == is_shortened
+    assert model.score(X, y) > 0.8

@@ -8,7 +8,7 @@ import pytest
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer_names, make_scorer, roc_auc_score
+from sklearn.metrics import get_scorer_names, log_loss, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,7 +16,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from paretolearn import CompactClassifier, ParetoCodeClassifier, ParetoSelector, TableClassifier
 from paretolearn.validation.predictions import Predictions
-from paretolearn.validation.scoring import Scorer
+from paretolearn.validation.scoring import Scorer, score_of
+from paretolearn.validation.splitting import folds_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -143,3 +144,22 @@ def test_a_label_that_never_occurs_draws_no_warning(scoring):
     model = TableClassifier(SEARCHES["columns"](scoring=scoring)).fit(X, labels)
     assert not model.predict(X)[:, 2].any()
     assert "never occur" in " ".join(model.notes_)
+
+
+@pytest.mark.parametrize("y", [np.arange(60) // 2, np.minimum(np.arange(60), 1)])
+def test_classes_smaller_than_the_folds_are_split_by_their_groups(y):
+    folds = folds_of(5, X, y, GROUPS, 0)
+    assert sorted(np.concatenate([test for _, test in folds])) == [*range(60)]
+    assert not any(set(GROUPS[train]) & set(GROUPS[test]) for train, test in folds)
+
+
+def test_a_fitted_model_is_scored_on_rows_that_lack_a_class():
+    y = np.array([*"cab"])[Y]
+    model, kept = LogisticRegression().fit(X[["a"]], y), y != "b"
+    rows = X.loc[kept, ["a"]]
+    chances = model.predict_proba(rows)
+    areas = [roc_auc_score(y[kept] == "abc"[own], chances[:, own]) for own in (0, 2)]
+    assert score_of("roc_auc_ovr", model, rows, y[kept]) == pytest.approx(np.mean(areas))
+    assert score_of("neg_log_loss", model, rows, y[kept]) == pytest.approx(
+        -log_loss(y[kept], chances, labels=model.classes_)
+    )

@@ -45,7 +45,8 @@ def table_of(X: Any, text: Selection | bool = ()) -> tuple[Table, Schema]:
     if are_texts(X):
         X = _as_column(X, name if isinstance(name := getattr(X, "name", None), str) else "text")
         text = list(X.columns)
-    X, notices = _two_dimensional(X), []
+    X = _two_dimensional(X)
+    notices: list[str] = []
     if has_names := isinstance(X, pd.DataFrame):
         X, notices = plain_frame(X)
     if 0 in X.shape:

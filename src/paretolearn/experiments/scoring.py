@@ -19,7 +19,7 @@ from paretolearn.pareto.front import choose
 from paretolearn.runtime.seeding import undisturbed
 from paretolearn.validation import measures
 from paretolearn.validation.predictions import Predictions, ask
-from paretolearn.validation.scoring import sklearn_scorer
+from paretolearn.validation.scoring import score_of
 
 Scores = dict[str, Any]
 """What a trial measured, as plain data for JSON."""
@@ -121,5 +121,5 @@ def _measures(classifier: Any, X: Any, y: np.ndarray, scoring: Any) -> dict[str,
         found["hamming_loss"] = float((predictions.predicted != y).mean())
         found["average_precision"] = measures.average_precision(y, predictions.ranks)
     if scoring is not None:
-        found["score"] = float(sklearn_scorer(scoring)(classifier, X, y))
+        found["score"] = score_of(scoring, classifier, X, y)
     return found

@@ -76,7 +76,8 @@ def in_training_rows(table: Table, y: np.ndarray, label_names: list[str]) -> lis
         told = "the target" if y.ndim == 1 else "a label"
         notices.append(
             f"Each of these columns gives {told} away: {listed([*names[giveaways]])}. If it is not "
-            "known before the answer is, leave it out with `ignore`, or the scores mean nothing."
+            "known before the answer is, leave it out, or the scores mean nothing. For a file, "
+            "`ignore` does that."
         )
     return notices
 

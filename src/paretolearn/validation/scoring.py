@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import Any
@@ -15,7 +15,7 @@ from sklearn.utils import _safe_indexing
 
 from paretolearn.validation import measures
 from paretolearn.validation.positive import OF_ONE_CLASS, OneClass, evident_positive
-from paretolearn.validation.predictions import Predictions, Replay
+from paretolearn.validation.predictions import Predictions, Replay, ask
 from paretolearn.validation.uncertainty import Estimate, jackknife, of_mean
 
 _FOR_CLASSES = {
@@ -215,11 +215,23 @@ def title_of(scoring: Any) -> str:
     return f"1 - {name}"
 
 
+def score_of(scoring: Any, model: Any, X: Any, y: np.ndarray) -> float:
+    """A fitted model's score. Where a named measure fails, it does as it would in a search."""
+    if callable(scoring):
+        return float(scoring(model, X, y))
+    with suppress(ValueError, AttributeError), warnings.catch_warnings(action="ignore"):
+        if np.isfinite(score := sklearn_scorer(scoring)(model, X, y)):
+            return float(score)
+    classes = None if y.ndim == 2 else np.union1d(model.classes_, y)
+    scorer = Scorer(scoring, y if classes is None else np.searchsorted(classes, y), classes)
+    return _best_score(sklearn_scorer(scoring)) - scorer.loss(ask(model, X, classes))
+
+
 def shortfall(
     scorer: Callable[..., float], model: Any, X: Any, y: Any, weights: np.ndarray | None = None
 ) -> float:
     """One minus a fitted model's score, or the loss itself where the scorer negates one."""
-    best = 0 if _negates_a_loss(scorer) else 1
+    best = _best_score(scorer)
     if weights is not None:
         try:
             return float(best - scorer(model, X, y, sample_weight=weights))
@@ -249,6 +261,10 @@ def rows_for_scorer(search: Any, X: Any, rows: np.ndarray) -> Any:
     fitted, given = _GIVEN_ROWS.get()
     X = given if fitted is search and given is not None else X
     return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, rows)
+
+
+def _best_score(scorer: Any) -> int:
+    return 0 if _negates_a_loss(scorer) else 1
 
 
 def _negates_a_loss(scorer: Any) -> bool:

@@ -1,5 +1,6 @@
 """Which rows are fitted on and which are scored: folds, a held-out share, and samples."""
 
+import warnings
 from collections.abc import Iterator
 from copy import copy
 from numbers import Integral
@@ -71,10 +72,13 @@ def folds_of(cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int) -> tuple[Fo
 
 def _stratified(n_folds: int, y: np.ndarray, groups: Any, seed: int) -> Iterator[Fold]:
     n_folds = max(2, min(n_folds, len(y) if groups is None else len(np.unique(groups))))
-    if y.ndim == 2:
+    # StratifiedGroupKFold refuses when every class is smaller than n_folds, and warns if one is.
+    if y.ndim == 2 or (groups is not None and pd.Series(y).value_counts().max() < n_folds):
         return MultilabelStratifiedKFold(n_folds, random_state=seed).split(y, y, groups)
     if groups is not None:
-        return StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed).split(y, y, groups)
+        splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return (fold for fold in [*splitter.split(y, y, groups)] if len(fold[1]))
     # Dealt like cards, since StratifiedKFold refuses when every class is smaller than n_folds.
     shuffled = np.random.default_rng(seed).permutation(len(y))
     deck = shuffled[np.argsort(y[shuffled], kind="stable")]

@@ -1,7 +1,6 @@
 """IBEA-DF (Cao, Kwong, Wang and Li) and its baselines, as a classifier."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -13,14 +12,14 @@ from paretolearn.codes.matrices import check_length, distinct_columns, repair_bi
 from paretolearn.codes.searched import SearchedCodeClassifier
 from paretolearn.pareto.costs import LEARNERS
 from paretolearn.pareto.desirability import Harrington
-from paretolearn.pareto.front import choose, front_among, within_size
+from paretolearn.pareto.front import Front, choose, front_among, take, within_size
 from paretolearn.runtime.arguments import check_choice, check_count, check_number
 from paretolearn.runtime.memory import require_memory
 from paretolearn.search.algorithms import ALGORITHMS
 from paretolearn.search.bits import BitVariation
 from paretolearn.search.driver import driving
 from paretolearn.search.ibea import IBEA, INDICATORS
-from paretolearn.search.loop import Search
+from paretolearn.search.loop import Search, State
 from paretolearn.search.protocols import Algorithm
 
 PAPER_PREFERENCE = {"error": Harrington((0.01, 0.99), (1, 0.01))}
@@ -62,7 +61,8 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
     crossover_rate, mutation_rate : float, default=0.9 and 0.1
         The chances that a pair is crossed and that a child mutates. CHC always uses 1 and 0.
     max_learners : int, optional
-        Select a code with at most this many distinct learners. It does not change the search.
+        Keep only codes with at most this many distinct learners. If the search finds none, it is
+        run again with this as the length.
     tolerance : float, optional
         Select the code with the fewest learners within this share of the least error.
     max_time : float, optional
@@ -160,6 +160,8 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
         algorithm, variation = self._algorithm(), self._variation()
         data = self._training_set(X, y, sample_weight)
         check_length("code_length", self.code_length, len(self.classes_))
+        limit = self.max_learners or self.code_length
+        check_length("max_learners", limit, len(self.classes_))
         shape = self.population_size, len(self.classes_), self.code_length
         require_memory(
             16 * np.prod(shape, dtype=float) + 256 * self.population_size**2,
@@ -169,13 +171,20 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
         with driving(self, X=data.X, y=data.classes[data.y], weights=data.weights) as driver:
             workers = driver.workers(data.prepared(driver.seed))
             outputs, learners = driver.memo("outputs"), driver.memo("learners")
-            problem = DenseCodeProblem(workers, shape, self.decoding, outputs, learners)
-            search = Search(problem, variation, algorithm)
-            state = driver.run(search, self.n_generations, share=_SHARE_OF_TIME_SEARCHING)
-            codes = to_codes(state.front.genomes)
-            sizes = np.array([distinct_columns(code).shape[1] for code in codes])
-            objectives = dict(zip(OBJECTIVES, state.front.objectives.T, strict=True))
-            found, _ = front_among(objectives, codes, sizes, LEARNERS, "error")
+            for length in (self.code_length, limit):
+                problem = DenseCodeProblem(
+                    workers, (*shape[:2], length), self.decoding, outputs, learners
+                )
+                search = Search(problem, variation, algorithm)
+                n_generations = 0 if driver.stop_reason == "interrupted" else self.n_generations
+                state = driver.run(search, n_generations, share=_SHARE_OF_TIME_SEARCHING)
+                if len(found := _front_within(state, limit)):
+                    break
+                driver.checkpoint = None  # which holds the longer codes
+                driver.notes.append(
+                    f"No code of {length} columns had {limit} distinct learners or fewer, so codes "
+                    f"of {limit} columns were evolved."
+                )
             front = self._equip(
                 found, lambda code, _: problem.decoder(code), driver, workers, learners
             )
@@ -214,19 +223,19 @@ class EvolvedCodeClassifier(SearchedCodeClassifier):
         return BitVariation(repair_bits, self.crossover_rate, self.mutation_rate)
 
     def _default_point(self) -> int:
-        most = self.max_learners
-        if most is not None and most < self.front_.sizes.min():
-            warnings.warn(
-                f"No code on the front has {most} distinct learners or fewer, so the smallest is "
-                "used. In Python, lower code_length to bound their number.",
-                stacklevel=5,
-            )
-            most = self.front_.sizes.min()
         if self.tolerance is not None:
-            return choose(self.front_, most, self.tolerance)
-        points = within_size(self.front_, most)
+            return choose(self.front_, self.max_learners, self.tolerance)
+        points = within_size(self.front_, self.max_learners)
         error, _, row_similarity = self.front_.objectives[points].T
         return int(points[np.lexsort((row_similarity, error))[0]])
+
+
+def _front_within(state: State, most_learners: int) -> Front:
+    codes = to_codes(state.front.genomes)
+    sizes = np.array([distinct_columns(code).shape[1] for code in codes])
+    objectives = dict(zip(OBJECTIVES, state.front.objectives.T, strict=True))
+    front, _ = front_among(objectives, codes, sizes, LEARNERS, "error")
+    return take(front, np.flatnonzero(front.sizes <= most_learners))
 
 
 def _by_position(preference: Any) -> dict[int, Callable[[np.ndarray], np.ndarray]]:

@@ -74,6 +74,8 @@ def _unwrapped(values: pa.Array) -> pa.Array:
     kind = values.type
     if types.is_run_end_encoded(kind):
         return _unwrapped(pc.run_end_decode(values))
+    if types.is_string_view(kind):  # which pyarrow 17 cannot cast
+        return pa.array(values.to_pylist(), pa.large_string())
     if types.is_list_view(kind) or types.is_large_list_view(kind):
         return pa.array(values.to_pylist(), pa.list_(kind.value_type))
     match getattr(kind, "extension_name", None):
