@@ -14,7 +14,7 @@ from paretolearn.export.targets.c.target import C
 from paretolearn.export.targets.onnx.target import Onnx
 
 GCC = [
-    *("gcc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"),
+    *("gcc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1"),
     *("-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
 ]
 

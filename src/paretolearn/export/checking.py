@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from paretolearn.data.frames import table_like
-from paretolearn.data.kinds.spelling import as_text
+from paretolearn.data.kinds.spelling import STRINGS, as_text
 from paretolearn.data.table import Table, days_since_1970
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.thresholds import unwrapped
@@ -111,7 +111,9 @@ def inputs_of(program: Program, rows: Any) -> Inputs:
             days_since_1970(cells[name]) if is_date else cells[name].astype(float)
         )
     for position, name in enumerate(program.string_columns):
-        words = as_text(cells[name]) if cells[name].dtype.kind == "f" else cells[name].astype("str")
+        words = (
+            as_text(cells[name]) if cells[name].dtype.kind == "f" else cells[name].astype(STRINGS)
+        )
         strings[:, position] = words.fillna("")
     return Inputs(numbers, strings)
 

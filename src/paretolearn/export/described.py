@@ -1,22 +1,39 @@
 """All that a target knows of a model."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from paretolearn.program.part import Part
 from paretolearn.program.program import Program
-from paretolearn.program.readers import Row
+from paretolearn.program.readers import OneHot, Ordinal, Row
 from paretolearn.program.steps import Step
 
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """A model's program, and the `names` of its classes or labels."""
+    """A model's program, and the words that go with it.
+
+    Attributes
+    ----------
+    program : Program
+    names : ndarray
+        Of the classes or the labels.
+    columns : tuple of str
+        Every column that the model was given, whether or not it is read.
+    spellings : mapping from (column, category) to tuple of str
+        What the model takes for the category in any letter case, starting with the category
+        itself. One that only its case tells from another has no entry.
+    """
 
     program: Program
     names: np.ndarray
+    columns: tuple[str, ...] = ()
+    spellings: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
+
+    def forgives_case(self, reader: OneHot | Ordinal) -> bool:
+        return all((reader.column, value) in self.spellings for value in reader.values)
 
     @property
     def array_shape(self) -> tuple[int, ...] | None:

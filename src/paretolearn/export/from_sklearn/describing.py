@@ -18,6 +18,7 @@ from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn import trees
 from paretolearn.export.from_sklearn.codes import code_steps
 from paretolearn.export.from_sklearn.foreign import Foreign, name_of
+from paretolearn.export.from_sklearn.spellings import spellings_of
 from paretolearn.export.from_sklearn.thresholds import unwrapped, with_threshold
 from paretolearn.model.inputs import RawColumns
 from paretolearn.model.readers import markers_of, readers_of
@@ -56,8 +57,9 @@ def _of_table(model: TableClassifier) -> Described:
         if program.takes_array:
             readers = readers_of(encoder.codings_, encoder.fill_, model.schema_, encoder.per_length)
             program = _after(program, [], tuple(readers))
-    labels = model.schema_.labels
-    return Described(program, np.array(labels) if labels else _names(classifier))
+    schema = model.schema_
+    names = np.array(schema.labels) if schema.labels else _names(classifier)
+    return Described(program, names, tuple(schema.by_name), spellings_of(program, schema))
 
 
 def _of_raw_columns(model: TableClassifier, classifier: Any, columns: list[str]) -> Program:
@@ -80,7 +82,8 @@ def _compact_program(model: Any) -> Program | None:
 def _of_array(model: Any) -> Described:
     program = _compact_program(model)
     program = program or _of_classifier(model, _no_scaling(_n_features(model)), missing=True)
-    return Described(program, _names(model))
+    numbered = (f"x{position}" for position in range(_n_features(model)))
+    return Described(program, _names(model), tuple(getattr(model, "feature_names_in_", numbered)))
 
 
 def _of_classifier(model: Any, scaling: Rescale, *, missing: bool) -> Program:

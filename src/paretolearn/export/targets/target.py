@@ -106,6 +106,13 @@ class Target(ABC):
         """Run the very files, as a caller would."""
 
 
+def checked_dtype(dtype: Any) -> str:
+    name = getattr(dtype, "__name__", str(dtype))
+    if name not in ("float32", "float64"):
+        raise ValueError(f"`dtype` must be 'float32' or 'float64'; got {dtype!r}.")
+    return name
+
+
 def positions_among(names: Any, answers: Any) -> np.ndarray:
     """For a target that answers with the classes themselves. Any other answer is unsure."""
     position_of = {name: position for position, name in enumerate(names)}

@@ -2,38 +2,34 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from scipy import sparse
+from jinja2 import Environment
 
-from paretolearn import __version__
 from paretolearn.export.described import Described
-from paretolearn.export.targets.target import SIGNATURE
-from paretolearn.program import tokens
+from paretolearn.export.targets.c.syntax import check_stem, identifiers, literal, numbers, prefix_of
+from paretolearn.export.targets.rendering import environment
 from paretolearn.program.quantised import Quantised, narrowed
-from paretolearn.program.readers import Numbers, Terms
-from paretolearn.program.steps import (
-    Affine,
-)
+from paretolearn.program.readers import USUAL_MISSING, Calendar, Numbers, Row, Terms
+from paretolearn.program.rules import Tests, Trees
+from paretolearn.program.steps import Affine
 
-_LANES = 4
-_WORD_BITS = 32
+_SPARE_LANES = 3
 # Return addresses, saved registers and scalars, with room for a build that is not optimised.
 _FRAME_BYTES = 512
 _TEXT_FRAME_BYTES = 768
+_C_TYPES = {"float32": "float", "float64": "double"}
 
 
 @dataclass(frozen=True)
 class Sources:
-    """`name` starts each public name. `array_bytes` leaves out the names of the classes."""
+    """`array_bytes` leaves out the names of the classes."""
 
-    stem: str
-    name: str
     header: str
     source: str
     array_bytes: int
@@ -47,69 +43,52 @@ class _Function(NamedTuple):
     body: str
 
 
-def print_c(model: Described, stem: str) -> Sources:
-    """The files `stem`.h and `stem`.c."""
-    if re.search(r"""["'\\\x00-\x1f]|\?\?""", stem):
-        raise ValueError(f"C cannot include a header called {stem + '.h'!r}. Use a plainer name.")
-    name, program = prefix_of(stem), model.program
-    printer = _Printer(model)
-    functions = printer.functions()
-    reads_text = any(isinstance(reader, Terms) for reader in program.readers)
+def print_c(model: Described, stem: str, dtype: str = "float32") -> Sources:
+    """The files `stem`.h and `stem`.c, whose functions take numbers of `dtype`."""
+    check_stem(stem)
+    printer = _Printer(model, dtype)
+    parts = printer.context | {"name": prefix_of(stem), "stem": stem}
+    parts["functions"] = printer.functions()
+    source = templates().get_template("model.c.jinja").render(parts)
     n_reals = sum(printer.buffers.values()) + printer.width
-    stack_bytes = n_reals * np.dtype(program.dtype).itemsize + _FRAME_BYTES
-    stack_bytes += _TEXT_FRAME_BYTES * reads_text
-    parts = {"name": name, "stem": stem, "functions": functions, "stack_bytes": stack_bytes}
-    header, source = (
-        templates().get_template(f"model.{suffix}.jinja").render(parts | printer.context)
-        for suffix in "hc"
-    )
-    return Sources(stem, name, header, source, printer.array_bytes, stack_bytes)
-
-
-def prefix_of(stem: str) -> str:
-    """What each public name starts with."""
-    return re.sub(r"^(?![A-Za-z])", "model_", _identifier(stem))
+    stack_bytes = n_reals * printer.real.itemsize + _FRAME_BYTES
+    stack_bytes += _TEXT_FRAME_BYTES * any(isinstance(part, Terms) for part in model.parts)
+    header = templates().get_template("model.h.jinja").render(parts, stack_bytes=stack_bytes)
+    return Sources(header, source, printer.array_bytes, stack_bytes)
 
 
 @cache
 def templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("paretolearn.export.targets"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.globals.update(
-        tokens=tokens,
-        signature=f"/* {SIGNATURE} {__version__}",
-        lanes=_LANES,
-        in_lanes=_in_lanes,
+    return environment(
+        {"literal": literal},
         packed=Quantised.of_levels,
-        identifiers=_identifiers,
+        identifiers=identifiers,
+        usual_missing=USUAL_MISSING,
     )
-    environment.filters.update(literal=_literal, kind=lambda part: type(part).__name__)
-    environment.tests.update(
-        sparse=sparse.issparse, array=lambda value: isinstance(value, np.ndarray)
-    )
-    return environment
 
 
 class _Printer:
     """Collects the arrays, buffers and shared routines that the steps' templates ask for."""
 
-    def __init__(self, model: Described) -> None:
-        self.model, self.program = model, (program := model.program)
+    def __init__(self, model: Described, dtype: str) -> None:
+        self.model, self.real = model, np.result_type(model.program.dtype, dtype)
         self.arrays: dict[tuple[str, str], str] = {}
         self.array_bytes = 0
         self.routines: set[str] = set()
+        self.loaded_types: set[str] = set()
+        self.most_bits = 0
         self.buffers: dict[str, int] = {}
         self.vector, self.width = "row", model.first_width
-        self.context = {
+        self.tests_for_nan = any(
+            isinstance(part, Numbers | Calendar | Tests | Trees) for part in model.parts
+        )
+        self._number_type = _C_TYPES[dtype]
+        self.context: dict[str, Any] = {
             "c": self,
             "model": model,
-            "program": program,
-            "f": "f" * (program.dtype == "float32"),
+            "program": model.program,
+            "number_type": self._number_type,
+            "f": "f" * (self.real == np.float32),
         }
         self._macros = templates().get_template("steps.c.jinja").make_module(self.context)
 
@@ -118,15 +97,16 @@ class _Printer:
         return [*self._readers(), *self._steps()]
 
     def _readers(self) -> Iterator[_Function]:
-        n_numbers = n_strings = start = 0
-        for reader in () if self.program.takes_array else self.program.readers:
+        program, start = self.model.program, 0
+        for reader in () if isinstance(program.readers[0], Row) else program.readers:
             self.vector = self._buffer("a", self.width)
-            if isinstance(reader, Numbers):
-                parameter, argument = "const float *numbers", f"numbers + {n_numbers}"
-                n_numbers += reader.width
+            if self.model.array_shape:
+                parameter, argument = f"const {self._number_type} *row", "row"
+            elif isinstance(reader, Numbers | Calendar):
+                parameter, argument = f"const {self._number_type} *numbers", "numbers"
             else:
-                parameter, argument = "const char *cell", f"strings[{n_strings}]"
-                n_strings += 1
+                position = program.string_columns.index(reader.column)  # type: ignore[attr-defined]
+                parameter, argument = "const char *cell", f"strings[{position}]"
             yield self._function(reader, f"{parameter}, real *y", f"{argument}, a + {start}")
             start += reader.width
 
@@ -135,9 +115,9 @@ class _Printer:
             source, n_inputs = self.vector, self.width
             self.width = getattr(step, "width", n_inputs)
             if hasattr(step, "width") or source == "row":
-                spare = _LANES - 1 if isinstance(step, Affine) else 0
+                spare = _SPARE_LANES if isinstance(step, Affine) else 0
                 self.vector = self._buffer("b" if source == "a" else "a", self.width + spare)
-            parameters = f"const {'float' if source == 'row' else 'real'} *x, real *y"
+            parameters = f"const {self._number_type if source == 'row' else 'real'} *x, real *y"
             yield self._function(step, parameters, f"{source}, {self.vector}", n_inputs)
 
     def _function(self, part: Any, parameters: str, arguments: str, *more: Any) -> _Function:
@@ -149,112 +129,67 @@ class _Printer:
         self.buffers[name] = max(self.buffers.get(name, 0), width)
         return name
 
+    def runs(self, reader: Numbers) -> list[tuple[int, int, int]]:
+        """Of columns that are neighbours in `numbers` too: (start, end, shift to `numbers`)."""
+        place_of = {name: place for place, name in enumerate(self.model.program.number_columns)}
+        shifts = np.array([place_of[name] - i for i, name in enumerate(reader.columns)])
+        edges = [0, *(np.flatnonzero(np.diff(shifts)) + 1).tolist(), len(shifts)]
+        return [(a, b, int(shifts[a])) for a, b in pairwise(edges)]
+
     def call(self, routine: str) -> str:
         self.routines.add(routine)
         return routine
 
     def number(self, value: float) -> str:
-        return _numbers(np.array([value], dtype=self.program.dtype))[0]
+        return numbers(np.array([value], dtype=self.real))[0]
 
-    def reals(self, hint: str, values: Any) -> str:
-        return self.array(hint, np.asarray(values, dtype=self.program.dtype))
+    def entry(self, hint: str, values: Quantised | np.ndarray | float, index: str) -> str:
+        """An expression for one of `values`, in row-major order. A number stands for them all."""
+        if isinstance(values, Quantised):
+            middle, scale = self.number((2**values.bits - 1) / 2), self.number(values.scale)
+            return f"((real){self.level(hint, values, index)} - {middle}) * {scale}"
+        if np.ndim(values) == 0:
+            return self.number(float(values))
+        array = np.asarray(values)
+        if array.dtype.kind != "f":
+            array = narrowed(array)
+        elif array.itemsize != np.float32().itemsize:
+            array = array.astype(self.real)
+        kind = _C_TYPES.get(array.dtype.name, f"{array.dtype}_t")
+        return f"{self.load(kind)}({self.array(hint, array)}[{index}])"
 
-    def floats(self, hint: str, values: Any) -> str:
-        return self.array(hint, np.asarray(values, dtype=np.float32))
+    def load(self, kind: str) -> str:
+        """The macro that reads an array's entry of the C type `kind`."""
+        self.loaded_types.add(kind)
+        return f"LOAD_{kind.removesuffix('_t').upper()}"
 
-    def indices(self, hint: str, values: Any) -> str:
-        return self.array(hint, narrowed(values))
+    def level(self, hint: str, values: Quantised, index: str) -> str:
+        return f"level({self.levels(hint, values)}, {values.bits}, {index})"
+
+    def levels(self, hint: str, values: Quantised) -> str:
+        """The name of an array for the routine `level`."""
+        self.call("level")
+        self.most_bits = max(self.most_bits, values.bits)
+        return self.array(hint, values.data)
 
     def characters(self, text: str) -> str:
-        return self.indices("characters", [*map(ord, text)])
+        return self.array("characters", narrowed([*map(ord, text)]))
 
     def array(self, hint: str, values: np.ndarray) -> str:
-        """The name of a constant array."""
-        kind = {"float32": "float", "float64": "double"}.get(values.dtype.name)
-        items = ", ".join(_numbers(values.ravel()))
+        """The name of a constant array, which only the macros of `load` can read on AVR."""
+        kind = _C_TYPES.get(values.dtype.name, f"{values.dtype}_t")
+        items = ", ".join(numbers(values.ravel()))
         lines = "\n    ".join(line.strip() for line in re.findall(r".{1,95}(?: |$)", items))
-        return self._define(
-            kind or f"{values.dtype}_t", hint, f"{{\n    {lines}\n}}", values.nbytes
-        )
+        return self._define(kind, hint, f"{{\n    {lines}\n}}", values.nbytes)
 
     def words(self, hint: str, words: Sequence[str]) -> str:
         """The name of a string in which `words` follow each other, each ended by a NUL."""
-        literals = ' "\\0"\n'.join(map(_literal, words))
+        literals = ' "\\0"\n'.join(map(literal, words))
         n_bytes = sum(len(word.encode()) + 1 for word in words)
         return self._define("char", hint, "\n" + textwrap.indent(literals, "    "), n_bytes)
-
-    def entry(self, hint: str, values: Quantised | np.ndarray, index: str) -> str:
-        """An expression for one of `values`, in row-major order."""
-        if not isinstance(values, Quantised):
-            return f"{self.reals(hint, values)}[{index}]"
-        middle, step = self.number((2**values.bits - 1) / 2), self.number(values.scale)
-        return f"((real){self.code(hint, values, index)} - {middle}) * {step}"
-
-    def code(self, hint: str, values: Quantised, index: str) -> str:
-        return f"code({self.codes(hint, values)}, {values.bits}, {index})"
-
-    def codes(self, hint: str, values: Quantised) -> str:
-        """The name of an array for the routine `code`."""
-        self.call("code")
-        return self.array(hint, np.pad(values.data, (0, 2)))
 
     def _define(self, kind: str, hint: str, initialiser: str, n_bytes: int) -> str:
         if (kind, initialiser) not in self.arrays:
             self.arrays[kind, initialiser] = f"{hint}{len(self.arrays)}"
             self.array_bytes += n_bytes
         return self.arrays[kind, initialiser]
-
-
-def _in_lanes(weights: Quantised) -> tuple[int, np.ndarray, Quantised]:
-    """How many of the first rows are laid out for SIMD, their words, and the other rows.
-
-    Each column is packed into words of its own, and neighbouring columns' words are neighbours. So
-    a row's weights all take the same shift. The last few rows stay out if padding would cost much.
-    """
-    codes, bits = weights.levels, weights.bits
-    n_rows, n_columns = codes.shape
-    used = np.arange(n_rows + 1) * bits
-    padding = -used % _WORD_BITS
-    head = int(np.flatnonzero((padding <= 0.03 * used) | (padding * n_columns <= 256))[-1])
-    digits = np.zeros((n_columns, used[head] + padding[head]), dtype=np.uint8)
-    digits[:, : used[head]] = (codes[:head].T[..., None] >> np.arange(bits) & 1).reshape(
-        n_columns, -1
-    )
-    words = np.packbits(digits, axis=1, bitorder="little").view("<u4").T
-    spare = np.zeros(_LANES - 1, dtype=np.uint32)
-    return head, np.append(words, spare), Quantised.of_levels(codes[head:], bits, weights.scale)
-
-
-def _numbers(values: np.ndarray) -> list[str]:
-    """The shortest literals that give exactly these values."""
-    if values.dtype.kind != "f":
-        return [*map(str, values.tolist())]
-    suffix = "f" if values.dtype == np.float32 else ""
-    special = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
-    return [special.get(text) or text + suffix for text in values.astype(str).tolist()]
-
-
-def _literal(value: Any) -> str:
-    """A string literal of UTF-8 in plain ASCII, which is harmless in a comment too."""
-    text = str(value)
-    if "\0" in text:
-        raise ValueError(f"A string in C cannot hold the NUL in {text!r}. Remove it, or use ONNX.")
-    # Two question marks may start a trigraph, and a star beside a slash a comment.
-    unsafe = rb"[^ -~]|(?<=\?)\?|(?<=/)\*|\*(?=/)"
-    quoted = re.sub(rb'["\\]', rb"\\\g<0>", text.encode())
-    return '"' + re.sub(unsafe, lambda match: b"\\%03o" % match[0][0], quoted).decode() + '"'
-
-
-def _identifier(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
-
-
-def _identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct endings for C names. One that is taken gains its position."""
-    taken: dict[str, None] = {}
-    for position, name in enumerate(names):
-        ending = _identifier(name) or str(position)
-        while ending in taken:
-            ending += f"_{position}"
-        taken[ending] = None
-    return [*taken]

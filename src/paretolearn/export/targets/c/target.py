@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from paretolearn.export.described import Described
-from paretolearn.export.targets.c.printer import prefix_of, print_c, templates
+from paretolearn.export.targets.c.printer import print_c, templates
+from paretolearn.export.targets.c.syntax import prefix_of
 from paretolearn.export.targets.target import (
     CODE_PARTS,
     COMPACT_PARTS,
@@ -17,6 +18,7 @@ from paretolearn.export.targets.target import (
     Outputs,
     Rendered,
     Target,
+    checked_dtype,
 )
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Normalise
@@ -28,12 +30,15 @@ class C(Target):
     name, suffix = "C", ".c"
     parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise)
 
-    def __init__(self, compiler: Sequence[str] = ()) -> None:
+    options = ("dtype",)
+
+    def __init__(self, compiler: Sequence[str] = (), *, dtype: str = "float32") -> None:
+        self.dtype = checked_dtype(dtype)
         found = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
         self.compiler = compiler or (found and [found, "-std=c99"]) or ()
 
     def render(self, model: Described, path: Path) -> Rendered:
-        sources = print_c(model, path.stem)
+        sources = print_c(model, path.stem, self.dtype)
         files = {path: sources.source.encode(), path.with_suffix(".h"): sources.header.encode()}
         return Rendered(files, sources.array_bytes, sources.stack_bytes)
 
@@ -47,16 +52,16 @@ class C(Target):
         main = templates().get_template("main.c.jinja")
         sizes = {"n_numbers": inputs.numbers.size // n_rows, "n_strings": inputs.strings.shape[1]}
         sizes |= {"n_rows": n_rows, "n_characters": len(cells)}
+        names = {"stem": path.stem, "name": prefix_of(path.stem)}
+        names["number_type"] = "float" if self.dtype == "float32" else "double"
         with np.errstate(over="ignore"):
-            numbers = inputs.numbers.astype(np.float32)
+            numbers = inputs.numbers.astype(self.dtype)
         with TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "model").mkdir()
             (folder / "model" / f"{path.stem}.h").write_bytes(header)
             (folder / "model" / "model.c").write_bytes(source)
-            (folder / "main.c").write_text(
-                main.render(sizes, model=model, stem=path.stem, name=prefix_of(path.stem)), "utf-8"
-            )
+            (folder / "main.c").write_text(main.render(sizes | names, model=model), "utf-8")
             (folder / "inputs").write_bytes(numbers.tobytes() + cells)
             build = [*self.compiler, "main.c", "model/model.c", "-o", "main", "-lm"]
             for command in (build, [str(folder / "main")]):

@@ -19,8 +19,8 @@ from sklearn.pipeline import Pipeline
 from paretolearn.codes.learners.margins import ODDS_SMOOTHING
 from paretolearn.export.from_sklearn import trees
 from paretolearn.export.from_sklearn.foreign import Foreign, name_of
+from paretolearn.export.targets.onnx.branches import summed_leaves
 from paretolearn.export.targets.onnx.graph import VERSIONS, Graph
-from paretolearn.export.targets.onnx.trees import summed_leaves
 
 
 def step(g: Graph, foreign: Foreign, x: str, width: int) -> str:

@@ -5,7 +5,6 @@ does that once, as it loads the model.
 """
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,50 +15,48 @@ from scipy import sparse
 from paretolearn import __version__
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.foreign import Foreign
+from paretolearn.export.targets.onnx.branches import rules_held, summed_leaves, tests_held
 from paretolearn.export.targets.onnx.graph import IR_VERSION, Graph, Typed, declared
 from paretolearn.export.targets.onnx.quantised import levels_of, values_of
-from paretolearn.export.targets.onnx.text import terms_in
-from paretolearn.export.targets.onnx.trees import summed_leaves
-from paretolearn.program.decisions import Classes, Labels, TwoClasses
+from paretolearn.export.targets.onnx.readers import ARRAY_INPUT, read, spelled_bytes
+from paretolearn.program.decisions import UNSURE, Classes, Labels
 from paretolearn.program.quantised import Quantised
-from paretolearn.program.readers import Numbers, OneHot, Ordinal, Reader, Row, Terms
-from paretolearn.program.rules import Trees
+from paretolearn.program.readers import Calendar, Numbers
+from paretolearn.program.rules import Rules, Tests, Trees
 from paretolearn.program.steps import (
     Affine,
     Apply,
     Centre,
+    Clip,
     Gaussian,
+    Log,
     Losses,
     Normalise,
     Rescale,
     Scale,
     Select,
-    Step,
 )
 
-ARRAY_INPUT = "X"
 _ROWS = "rows"
 
 
-def print_onnx(described: Described) -> onnx.ModelProto:
-    program = described.program
-    inputs = [value for reader in program.readers for value in _inputs(reader)]
+def print_onnx(described: Described, dtype: str = "float32") -> onnx.ModelProto:
+    """The graph, which takes numbers of `dtype`."""
+    inputs = _inputs(described, np.dtype(dtype).type)
     taken = [name for name, *_ in inputs]
     if "" in taken:
         raise ValueError("An ONNX input needs a name, and one column has none.")
-    g = Graph(np.dtype(program.dtype).type, taken)
-    x = g.Concat(*(_read(g, reader) for reader in program.readers), axis=1)
-    width = described.first_width
+    g = Graph(np.result_type(described.program.dtype, dtype).type, taken)
+    readers, width = described.program.readers, described.first_width
+    x = g.Concat(*(read(g, reader, described, np.dtype(dtype).type) for reader in readers), axis=1)
     for step in described.steps:
         x, width = _take(g, step, x, width), getattr(step, "width", width)
     outputs = []
-    for name, (value, dtype, shape) in zip(
-        ("label", "probabilities"), _decide(g, described, x, width), strict=False
-    ):
+    for name, (value, kind, shape) in _outputs(g, described, x, width).items():
         while name in taken:
             name += "_"
         g.nodes.append(helper.make_node("Identity", [value], [name]))
-        outputs.append((name, dtype, [_ROWS, *(shape or ())]))
+        outputs.append((name, kind, [_ROWS, *(shape or ())]))
     model = helper.make_model(
         helper.make_graph(g.nodes, "model", declared(inputs), declared(outputs), g.initializers),
         opset_imports=g.opsets,
@@ -80,7 +77,9 @@ def array_bytes(model: onnx.ModelProto, described: Described) -> int:
     while nodes:
         for attribute in nodes.pop().attribute:
             nodes += attribute.g.node
-            total += 4 * len(attribute.floats) + 8 * len(attribute.ints) + len(attribute.s)
+            total += (
+                4 * len(attribute.floats) + 8 * len(attribute.ints) + spelled_bytes(attribute.s)
+            )
             total += _tensor_bytes(attribute.t)
     has_names = len(model.graph.output[0].type.tensor_type.shape.dim) == 1
     return total - has_names * _tensor_bytes(onnx.numpy_helper.from_array(classes_of(described)))
@@ -95,46 +94,17 @@ def _tensor_bytes(tensor: onnx.TensorProto) -> int:
     )
 
 
-def _inputs(reader: Reader) -> list[Typed]:
-    if isinstance(reader, Row):
-        return [(ARRAY_INPUT, np.float32, [_ROWS, reader.n_features])]
-    if isinstance(reader, Numbers):
-        return [(column, np.float32, [_ROWS, 1]) for column in reader.columns]
-    return [(reader.column, object, [_ROWS, 1])]
+def _inputs(described: Described, number_type: type) -> list[Typed]:
+    if described.array_shape:
+        return [(ARRAY_INPUT, number_type, [_ROWS, *described.array_shape])]
+    types: dict[str, type] = {}
+    for reader in described.program.readers:
+        for column in reader.columns if isinstance(reader, Numbers) else [reader.column]:  # type: ignore[attr-defined]
+            types[column] = number_type if isinstance(reader, Numbers | Calendar) else object
+    return [(column, kind, [_ROWS, 1]) for column, kind in types.items()]
 
 
-def _read(g: Graph, reader: Reader) -> str:
-    match reader:
-        case Row():
-            return g.cast(ARRAY_INPUT, g.dtype)
-        case Numbers(columns, fill, gaps):
-            numbers = g.Concat(*columns, axis=1)
-            is_gap = g.IsNaN(numbers)
-            for gap in gaps:
-                is_gap = g.Or(is_gap, g.Equal(numbers, g.constant(gap, np.float32)))
-            return g.Where(is_gap, g.real(fill if np.any(fill) else 0), g.cast(numbers, g.dtype))
-        case OneHot(column, values, fill, gaps):
-            matches = g.cast(g.Equal(column, g.strings(values)), g.dtype)
-            return (
-                g.Where(_is_among(g, column, gaps), g.real(fill), matches)
-                if np.any(fill)
-                else matches
-            )
-        case Ordinal(column, values, numbers, fill):
-            matches = g.cast(g.Equal(column, g.strings(values)), g.dtype)
-            known = g.real(np.arange(len(values))[:, None] if numbers is None else numbers[:, None])
-            return g.Where(_is_among(g, column, values), g.MatMul(matches, known), g.real(fill))
-        case Terms(column, terms, per_length, gaps):
-            if gaps:
-                column = g.Where(_is_among(g, column, gaps), g.strings(""), column)
-            return terms_in(g, column, terms, per_length=per_length)
-
-
-def _is_among(g: Graph, column: str, words: Sequence[str]) -> str:
-    return g.cast(g.ReduceMax(g.cast(g.Equal(column, g.strings(words)), np.int32), [1]), bool)
-
-
-def _take(g: Graph, step: Step, x: str, width: int) -> str:
+def _take(g: Graph, step: Any, x: str, width: int) -> str:
     match step:
         case Select(mask):
             if step.positions is None:
@@ -143,7 +113,13 @@ def _take(g: Graph, step: Step, x: str, width: int) -> str:
         case Rescale(offset, scale):
             return g.Div(g.Sub(x, g.real(offset)), g.real(scale))
         case Centre(positions, centres):
-            return g.Sub(x, g.ScatterElements(_zeros(g, width), positions, g.real(centres)))
+            return g.Sub(x, _spread(g, width, positions, centres))
+        case Clip(positions, low, high):
+            x = g.Max(x, _spread(g, width, positions, low, -np.inf))
+            return g.Min(x, _spread(g, width, positions, high, np.inf))
+        case Log(positions, shifts):
+            shift = _spread(g, width, positions, shifts)
+            return g.Where(g.Greater(shift, g.real(0)), g.Log(g.Add(g.Relu(x), shift)), x)
         case Scale(exponents):
             return g.Mul(x, g.Pow(g.real(2), values_of(g, exponents)))
         case Normalise(last):
@@ -165,8 +141,13 @@ def _take(g: Graph, step: Step, x: str, width: int) -> str:
             return g.Add(g.Relu(both), g.Log(g.Add(g.Exp(g.Neg(g.Abs(both))), g.real(1))))
         case Trees():
             return summed_leaves(g, step, x)
-        case Foreign():
-            from paretolearn.export.targets.onnx import foreign  # skl2onnx takes seconds to import
+        case Tests():
+            return tests_held(g, step, x)
+        case Rules():
+            return rules_held(g, step, x)
+        case _:
+            # skl2onnx takes seconds to import.
+            from paretolearn.export.targets.onnx import foreign
 
             return foreign.step(g, step, x, width)
 
@@ -187,48 +168,65 @@ def _apply(g: Graph, step: Apply, x: str) -> str:
             return g.Log(g.Div(g.Add(x, smoothing), g.Add(g.Sub(total, x), smoothing)))
 
 
-def _zeros(g: Graph, length: int) -> str:
-    return g.Expand(g.real(0), [length])
+def _spread(g: Graph, length: int, positions: Any, values: Any, elsewhere: float = 0) -> str:
+    return g.ScatterElements(g.Expand(g.real(elsewhere), [length]), positions, g.real(values))
 
 
 def _dense(g: Graph, matrix: Any) -> str:
     cells = matrix.tocoo()
     positions = np.ravel_multi_index(cells.coords, matrix.shape)
-    flat = g.ScatterElements(_zeros(g, np.prod(matrix.shape)), positions, g.real(cells.data))
-    return g.Reshape(flat, matrix.shape)
+    return g.Reshape(_spread(g, np.prod(matrix.shape), positions, cells.data), matrix.shape)
 
 
-def _decide(g: Graph, described: Described, x: str, width: int) -> list[Typed]:
-    """The label, and any probabilities, each with the shape of one row's."""
-    program, n_names, probabilities = described.program, len(described.names), None
-    is_labels = isinstance(program.decision, Labels)
-    match program.decision:
-        case Classes(sharpness):
-            answer = g.ArgMax(x, axis=1, keepdims=0)
-            probabilities = g.Softmax(g.Mul(x, g.real(sharpness)), axis=1)
-        case TwoClasses():
-            both = g.Concat(g.Neg(x), x, axis=1)
-            answer, probabilities = g.ArgMax(both, axis=1, keepdims=0), _sigmoid(g, both)
-        case Labels(_, thresholds):
-            cuts = values_of(g, thresholds) if isinstance(thresholds, Quantised) else g.real(0)
-            answer, probabilities = g.cast(g.Greater(x, cuts), np.int64), _sigmoid(g, x)
-        case Foreign():
-            from paretolearn.export.targets.onnx import foreign
+def _outputs(g: Graph, described: Described, x: str, width: int) -> dict[str, Typed]:
+    """Each with the shape of one row's."""
+    decision, n_names = described.program.decision, len(described.names)
+    is_labels, is_unsure = described.program.multilabel, None
+    probabilities: str | None
+    if isinstance(decision, Foreign):
+        from paretolearn.export.targets.onnx import foreign
 
-            answer, probabilities, is_labels = foreign.decision(g, program.decision, x, width)
-    classes = classes_of(described)
-    outputs: list[Typed] = [
-        (answer, np.int64, [n_names])
-        if is_labels
-        else (
-            g.Gather(g.stored(classes), answer),
-            classes.dtype.type if classes.dtype != object else object,
-            [],
-        )
-    ]
+        answer, probabilities, is_labels = foreign.decision(g, decision, x, width)
+    else:
+        answer, probabilities, is_unsure = _decide(g, decision, x)
+    outputs: dict[str, Typed] = {"label": (answer, np.int64, [n_names])}
+    if not is_labels:
+        classes = classes_of(described)
+        kind = object if classes.dtype == object else classes.dtype.type
+        outputs["label"] = g.Gather(g.stored(classes), answer), kind, []
     if probabilities is not None:
-        outputs.append((g.cast(probabilities, np.float32), np.float32, [n_names]))
+        outputs["probabilities"] = g.cast(probabilities, np.float32), np.float32, [n_names]
+    if is_unsure is not None:
+        outputs["unsure"] = g.Reshape(is_unsure, [-1]), bool, []
     return outputs
+
+
+def _decide(g: Graph, decision: Any, x: str) -> tuple[str, str, str | None]:
+    """The position of the class or the labels, the probabilities, and whether a class is unsure."""
+    logits = x if decision.scale == 1 else g.Mul(x, g.real(decision.scale))
+    if isinstance(decision, Classes):
+        probabilities, is_unsure = g.Softmax(logits, axis=1), None
+        if decision.costs is not None:
+            costs = g.MatMul(probabilities, g.real(decision.costs))
+            return g.ArgMax(g.Neg(costs), axis=1, keepdims=0), probabilities, None
+        if decision.offsets is not None:
+            x = g.Add(x, values_of(g, decision.offsets))
+        if decision.margin:
+            is_close = g.Less(g.Sub(g.ReduceMax(x, [1]), x), g.real(decision.margin))
+            is_unsure = g.Greater(g.ReduceSum(g.cast(is_close, np.int64), [1]), 1)
+        return g.ArgMax(x, axis=1, keepdims=0), probabilities, is_unsure
+    cuts = decision.thresholds if isinstance(decision, Labels) else decision.threshold
+    is_above, is_unsure = g.Greater(x, values_of(g, 0 if cuts is None else cuts)), None
+    if decision.abstains:
+        is_unsure = g.And(g.Not(is_above), g.Greater(x, g.real(decision.unsure_above)))
+    answer = g.cast(is_above, np.int64)
+    if isinstance(decision, Labels):
+        return (
+            g.Where(is_unsure, UNSURE, answer) if is_unsure else answer,
+            _sigmoid(g, logits),
+            None,
+        )
+    return g.Reshape(answer, [-1]), _sigmoid(g, g.Concat(g.Neg(logits), logits, axis=1)), is_unsure
 
 
 def _sigmoid(g: Graph, x: str) -> str:

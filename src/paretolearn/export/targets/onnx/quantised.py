@@ -7,12 +7,12 @@ from paretolearn.program.quantised import Quantised, narrowed
 
 
 def levels_of(g: Graph, array: Quantised) -> str:
-    """Its codes, as int64."""
+    """Its levels, as int64."""
     layout = g.stored(narrowed([*array.shape, array.bits]))
     return g.call(_unpacked, g.stored(array.data), layout)
 
 
-def values_of(g: Graph, array: Quantised | np.ndarray) -> str:
+def values_of(g: Graph, array: Quantised | np.ndarray | float) -> str:
     if not isinstance(array, Quantised):
         return g.real(array)
     centred = g.Sub(g.cast(levels_of(g, array), g.dtype), g.real((2**array.bits - 1) / 2))

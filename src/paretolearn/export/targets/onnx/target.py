@@ -14,8 +14,10 @@ from paretolearn.export.targets.target import (
     Outputs,
     Rendered,
     Target,
+    checked_dtype,
     positions_among,
 )
+from paretolearn.program.decisions import UNSURE
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Normalise
 
@@ -25,6 +27,10 @@ _LARGEST = 2**31 - 1
 class Onnx(Target):
     name, suffix = "ONNX", ".onnx"
     parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise, Foreign)
+    options = ("dtype",)
+
+    def __init__(self, *, dtype: str = "float32") -> None:
+        self.dtype = checked_dtype(dtype)
 
     def render(self, model: Described, path: Path) -> Rendered:
         for package in ("onnx", "skl2onnx")[: 2 if foreign_name(model) else 1]:
@@ -35,7 +41,7 @@ class Onnx(Target):
                 )
         from paretolearn.export.targets.onnx.printer import array_bytes, print_onnx
 
-        proto = print_onnx(model)
+        proto = print_onnx(model, self.dtype)
         if (n_bytes := array_bytes(proto, model)) > _LARGEST:
             raise ValueError(f"An ONNX file holds 2 GB, and this model has {n_bytes:,} bytes.")
         return Rendered({path: proto.SerializeToString()}, n_bytes)
@@ -46,7 +52,8 @@ class Onnx(Target):
     def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
         import onnxruntime
 
-        from paretolearn.export.targets.onnx.printer import ARRAY_INPUT, classes_of
+        from paretolearn.export.targets.onnx.printer import classes_of
+        from paretolearn.export.targets.onnx.readers import ARRAY_INPUT
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -54,7 +61,7 @@ class Onnx(Target):
         (content,) = rendered.files.values()
         session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
         with np.errstate(over="ignore"):
-            program, numbers = model.program, inputs.numbers.astype(np.float32)
+            program, numbers = model.program, inputs.numbers.astype(self.dtype)
         columns = {
             **dict(zip(program.number_columns, numbers.T[..., None], strict=False)),
             **dict(zip(program.string_columns, inputs.strings.T[..., None], strict=True)),
@@ -62,4 +69,6 @@ class Onnx(Target):
         predicted, *rest = session.run(None, columns or {ARRAY_INPUT: numbers})
         if predicted.ndim == 1:
             predicted = positions_among(classes_of(model).tolist(), predicted.tolist())
+        if len(rest) > 1:
+            predicted[rest[1]] = UNSURE
         return Outputs(predicted, rest[0] if rest else None)

@@ -1,11 +1,33 @@
-"""Trees in ONNX, with plain tensors: its own operator for them takes several times the bytes."""
+"""Tests, rules and trees, with plain tensors: ONNX's own trees take several times the bytes."""
 
 import numpy as np
 
 from paretolearn.export.targets.onnx.graph import Graph
 from paretolearn.export.targets.onnx.quantised import levels_of, values_of
 from paretolearn.program.quantised import Quantised
-from paretolearn.program.rules import Trees
+from paretolearn.program.rules import Rules, Tests, Trees
+
+
+def tests_held(g: Graph, tests: Tests, x: str) -> str:
+    x, held = g.cast(x, np.float32), []
+    if len(tests.inputs):
+        inputs, thresholds = g.Gather(x, tests.inputs, axis=1), g.stored(tests.thresholds)
+        are_missing = g.And(g.IsNaN(inputs), g.IsNaN(thresholds))
+        held.append(g.Or(g.Greater(inputs, thresholds), are_missing))
+    if len(tests.ends):
+        present = g.Greater(g.Gather(x, tests.members, axis=1), g.constant(0, np.float32))
+        counts = g.Gather(g.CumSum(g.cast(present, np.int64), 1), g.Sub(tests.ends, 1), axis=1)
+        held.append(g.Greater(counts, g.Pad(counts, [0, 1, 0, -1])))
+    return g.cast(g.Concat(*held, axis=1), g.dtype)
+
+
+def rules_held(g: Graph, rules: Rules, x: str) -> str:
+    """Each round takes in one more of every rule's parents."""
+    results = g.Gather(x, g.Div(rules.conditions, 2), axis=1)
+    held = own = g.Abs(g.Sub(results, g.cast(g.Mod(rules.conditions, 2), g.dtype)))
+    for _ in range(max(map(len, rules.paths)) - 1):
+        held = g.Mul(own, g.Gather(g.Pad(held, [0, 1, 0, 0], g.real(1)), rules.parents, axis=1))
+    return held
 
 
 def summed_leaves(g: Graph, trees: Trees, x: str) -> str:

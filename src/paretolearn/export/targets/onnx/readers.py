@@ -1,0 +1,107 @@
+"""From the graph's inputs to a program's first vector."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from paretolearn.export.described import Described
+from paretolearn.export.targets.onnx.graph import Graph
+from paretolearn.export.targets.onnx.text import terms_in
+from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row, Terms
+
+ARRAY_INPUT = "X"
+
+_ANY_CASE, _SPACES = "(?i)", r"\s*"
+_FIRST_DAY, _LAST_DAY = -719162, 2932896  # of the years 1 to 9999
+
+
+def read(g: Graph, reader: Any, model: Described, number_type: type) -> str:
+    match reader:
+        case Row():
+            return g.cast(ARRAY_INPUT, g.dtype)
+        case Numbers(columns, fill, markers):
+            numbers = g.Concat(*columns, axis=1)
+            is_missing = g.IsNaN(numbers)
+            for marker in markers:
+                is_missing = g.Or(is_missing, g.Equal(numbers, g.constant(marker, number_type)))
+            return g.Where(
+                is_missing, g.real(fill if np.any(fill) else 0), g.cast(numbers, g.dtype)
+            )
+        case Calendar():
+            return _calendar(g, reader, number_type)
+        case OneHot() | Ordinal():
+            # Matching is slow, so each distinct cell is read once.
+            cells, _, rows = g.Unique(reader.column, n_outputs=3)
+            return g.Gather(_categories(g, reader, g.Unsqueeze(cells, [1]), model), rows)
+        case Terms(column, terms, per_length, markers):
+            if markers:
+                column = g.Where(_is_among(g, column, markers), g.strings(""), column)
+            return terms_in(g, column, terms, per_length=per_length)
+    raise TypeError(reader)
+
+
+def spelled_bytes(pattern: bytes) -> int:
+    """What the words in a node's attribute take. The rest of a pattern is code."""
+    words = pattern.removeprefix(_ANY_CASE.encode()).replace(_SPACES.encode(), b"")
+    return len(words) + bool(words)
+
+
+def _categories(g: Graph, reader: OneHot | Ordinal, cells: str, model: Described) -> str:
+    found = []
+    for value in reader.values:
+        spellings = model.spellings.get((reader.column, value))
+        found.append(_is_among(g, cells, spellings or [value], any_case=bool(spellings)))
+    matches = g.cast(g.Concat(*found, axis=1), g.dtype)
+    if isinstance(reader, Ordinal):
+        numbers = np.arange(len(found)) if reader.numbers is None else reader.numbers
+        is_known = g.cast(g.ReduceMax(matches, [1]), bool)
+        return g.Where(is_known, g.MatMul(matches, g.real(numbers[:, None])), g.real(reader.fill))
+    if not np.any(reader.fill):
+        return matches
+    return g.Where(_is_among(g, cells, reader.missing), g.real(reader.fill), matches)
+
+
+def _is_among(g: Graph, cells: str, words: Sequence[str], *, any_case: bool = False) -> str:
+    """But for outer spaces."""
+    escaped = (re.sub(r"[][\\^$.|?*+(){}]", r"\\\g<0>", word) for word in words)
+    either = "|".join(escaped).replace("\0", r"\x00")
+    either = f"({either})" if len(words) > 1 else either
+    return g.RegexFullMatch(cells, pattern=f"{_ANY_CASE * any_case}{_SPACES}{either}{_SPACES}")
+
+
+def _calendar(g: Graph, reader: Calendar, number_type: type) -> str:
+    """As `split_date` in templates/routines.c.jinja, which explains it."""
+
+    def number(value: float) -> str:
+        return g.constant(float(value), number_type)
+
+    is_date = g.And(
+        g.GreaterOrEqual(reader.column, number(_FIRST_DAY)),
+        g.Less(reader.column, number(_LAST_DAY + 1)),
+    )
+    days = g.Where(is_date, reader.column, number(0))
+
+    def minus_one_if(value: str, condition: str) -> str:
+        return g.Sub(value, g.cast(condition, np.int64))
+
+    truncated = g.cast(days, np.int64)
+    whole = minus_one_if(truncated, g.Less(days, g.cast(truncated, number_type)))
+
+    def hour() -> str:
+        midnight = g.cast(whole, number_type)
+        nearest = g.cast(g.Add(g.Mul(g.Sub(days, midnight), number(24)), number(0.5)), np.int64)
+        on_the_hour = g.Add(midnight, g.Div(g.cast(nearest, number_type), number(24)))
+        return minus_one_if(nearest, g.Greater(on_the_hour, days))
+
+    def month() -> str:
+        day = g.Mod(g.Add(whole, 719468), 146097)
+        leap_days = g.Add(g.Sub(g.Div(day, 1460), g.Div(day, 36524)), g.Div(day, 146096))
+        year = g.Div(g.Sub(day, leap_days), 365)
+        day = g.Sub(day, g.Sub(g.Add(g.Mul(year, 365), g.Div(year, 4)), g.Div(year, 100)))
+        return g.Add(g.Mod(g.Add(g.Div(g.Add(g.Mul(day, 5), 2), 153), 2), 12), 1)
+
+    parts = {"weekday": lambda: g.Mod(g.Sub(whole, _FIRST_DAY), 7), "month": month, "hour": hour}
+    values = g.Concat(*(parts[part]() for part in reader.parts), axis=1)
+    return g.Where(is_date, g.cast(values, g.dtype), g.real(reader.fill))
