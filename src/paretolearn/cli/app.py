@@ -10,6 +10,7 @@ from paretolearn import __version__
 from paretolearn.cli.compare import compare
 from paretolearn.cli.console import plain_messages, say
 from paretolearn.cli.demo import demo
+from paretolearn.cli.explain import explain
 from paretolearn.cli.export import export
 from paretolearn.cli.fit import fit
 from paretolearn.cli.inspect import inspect
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, inspect, fit, pick, predict, transform, export, compare):
+for command in (demo, inspect, fit, pick, predict, explain, transform, export, compare):
     app.command()(plain_messages()(command))
 
 

@@ -6,7 +6,7 @@ from paretolearn.cli.console import say, show_table
 from paretolearn.data.table import counted, listed
 from paretolearn.model.run import Run
 from paretolearn.pareto.costs import PRICE
-from paretolearn.report import shopping, tables, wording
+from paretolearn.report import deciding, shopping, tables, wording
 from paretolearn.report.plot_data import feature_shares
 
 _MOST_POINTS = 16
@@ -34,6 +34,18 @@ def show_run(run: Run) -> None:
     if note := wording.refit_note(run):
         say(note)
     say(wording.verdict(run))
+    show_promise(run)
+
+
+def show_promise(run: Run) -> None:
+    if run.decision is not None:
+        table = deciding.promise_table(run)
+        say()
+        say(deciding.promise_of(run))
+        say()
+        show_table(table.header, table.rows)
+        say()
+        say(deciding.ABOUT_PROMISES)
 
 
 def _show_shopping_list(run: Run) -> None:

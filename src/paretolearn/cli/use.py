@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from paretolearn.cli import rules
 from paretolearn.cli.console import notify, say
 from paretolearn.cli.options import (
     FORMAT_FLAGS,
@@ -42,11 +43,20 @@ def pick(
         float | None,
         Option(metavar="T", min=0, help="The smallest point within 1 + T times the best loss."),
     ] = None,
+    precision: rules.Precision = None,
+    recall: rules.Recall = None,
+    costs: rules.Costs = None,
+    max_error: rules.MaxError = None,
+    positive: rules.Positives = None,
     trust: Trust = None,
 ) -> None:
-    """Choose another point of a RUN's front, with no data and no new search."""
-    if sum(choice is not None for choice in (index, max_size, tolerance)) != 1:
-        raise ValueError("Give exactly one of --index, --max-size and --tolerance.")
+    """Choose another point of a RUN's front, or a rule for its answers, with no new search."""
+    rule = rules.given(precision, recall, costs, max_error, positive)
+    n_choices = sum(choice is not None for choice in (index, max_size, tolerance))
+    if n_choices > 1 or not (n_choices or rule):
+        raise ValueError(
+            "Give exactly one of --index, --max-size and --tolerance, or a rule such as --recall."
+        )
 
     from paretolearn.cli.reporting import report_of
     from paretolearn.cli.summary import show_run
@@ -58,8 +68,11 @@ def pick(
         run = folder.load(trust or ())
         _require_front(run, path)
         size = None if max_size is None else run.cost.parse(max_size)
-        run = replace(run, point=pick_point(run.front, index, size, tolerance))
-        folder.store_pick(run.point, report_of(run, path))
+        if n_choices:
+            limits = {} if size is None else {"max_size": size}
+            run = replace(run, point=pick_point(run.front, index, size, tolerance), limits=limits)
+        run = rules.applied(run, rule, may_move=index is None)
+        folder.store_pick(run, report_of(run, path))
     show_run(run)
     say(f"`predict` and {folder.report} now use point {run.point}.")
 
@@ -78,8 +91,11 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Predict the class or labels of each row, with a RUN's picked point or another."""
-    run = _open(path, index, trust, data, out)
-    _write(run.predict(_needed_columns(run, data, reading), proba=proba), out)
+    run = open_run(path, index, trust, data, out)
+    table = run.predict(needed_columns(run, data, reading), proba=proba)
+    if n_unsure := int(table.isna().any(axis=1).sum()):
+        notify(f"The model is unsure in {n_unsure:,} of {len(table):,} rows, and leaves a blank.")
+    write(table, out)
 
 
 @reading_flags(*FORMAT_FLAGS)
@@ -93,11 +109,11 @@ def transform(
     reading: dict[str, Any],
 ) -> None:
     """Keep only the columns that a RUN's picked point uses."""
-    run = _open(path, index, trust, data, out)
+    run = open_run(path, index, trust, data, out)
     if run.cost.is_for_codes:
         notify(f"{path} uses every column. To select among them, fit with --cost columns.")
     # So that whole numbers are not written as 3.0.
-    _write(_needed_columns(run, data, reading).to_frame().convert_dtypes(), out)
+    write(needed_columns(run, data, reading).to_frame().convert_dtypes(), out)
 
 
 def run_on_point(path: Path, index: int | None, trust: list[str] | None) -> "Run":
@@ -109,7 +125,8 @@ def run_on_point(path: Path, index: int | None, trust: list[str] | None) -> "Run
     if index is None:
         return run
     _require_front(run, path)
-    return replace(run, point=pick_point(run.front, index, None, None))
+    point = pick_point(run.front, index, None, None)
+    return run if point == run.point else rules.applied(replace(run, point=point, limits={}), {})
 
 
 def _require_front(run: "Run", path: Path) -> None:
@@ -120,7 +137,7 @@ def _require_front(run: "Run", path: Path) -> None:
         )
 
 
-def _open(
+def open_run(
     path: Path, index: int | None, trust: list[str] | None, data: Path, out: Path | None
 ) -> "Run":
     from paretolearn.data.writers import check_destination
@@ -130,7 +147,7 @@ def _open(
     return run_on_point(path, index, trust)
 
 
-def _needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> "Table":
+def needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> "Table":
     from paretolearn.data.matching import load_features
 
     rows = load_features(data, run.model.schema_, run.picked.required_columns_, **reading)
@@ -138,7 +155,7 @@ def _needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> "Table":
     return rows
 
 
-def _write(table: "DataFrame", out: Path | None) -> None:
+def write(table: "DataFrame", out: Path | None) -> None:
     from paretolearn.data.writers import as_text, write_table
 
     if out:

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from paretolearn.compact import arguments
+from paretolearn.compact.deciding import DecidingMixin
 from paretolearn.compact.distillation.teaching import distillation_sets
 from paretolearn.compact.families import FAMILIES
 from paretolearn.compact.families.family import counted
@@ -27,19 +28,22 @@ from paretolearn.compact.students import Students
 from paretolearn.compact.sub_problems import series_of_budgets
 from paretolearn.compact.training_data import TrainingData, examples_of
 from paretolearn.decisions.tuning import room_for
+from paretolearn.explanation.explainer import Profile
 from paretolearn.multilabel.targets import as_labels, label_classes
+from paretolearn.program.decisions import UNSURE
 from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
 from paretolearn.search.driver import driving, refitting
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.validation.scoring import Scorer, rows_for_scorer, sklearn_scorer
-from paretolearn.validation.splitting import KeepsSplits, checked_weights
+from paretolearn.validation.splitting import KeepsSplits, checked_weights, sample_rows
 
 _SEARCH_ENDS = 0.65  # as a share of `max_time`
+_ROWS_FOR_PROFILES = 5000
 _ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
-class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
+class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstimator):
     """Search the smallest model for each error, from tens of bytes up to where more stops helping.
 
     Small networks at 1 to 8 bits a weight, sums of short rules, and trees compete. They learn from
@@ -171,10 +175,14 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         return self._fit(X, y, sample_weight, groups)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The (n_rows,) classes, or the (n_rows, n_labels) 0/1 labels."""
+        """The (n_rows,) classes, or the (n_rows, n_labels) 0/1 labels. None is unsure."""
         rows = self._checked(X)
         predicted = self.model_.predict(rows)
-        return predicted if self.model_.multilabel else self.classes_[predicted]
+        named = predicted if self.model_.multilabel else self.classes_[predicted]
+        if self.model_.decision.abstains:
+            named = named.astype(object)
+            named[predicted == UNSURE] = None
+        return named
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The (n_rows, n_classes) or (n_rows, n_labels) probabilities."""
@@ -187,6 +195,8 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         check_is_fitted(self)
         finite = "allow-nan" if self._takes_missing else True
         return validate_data(self, X, reset=False, ensure_all_finite=finite, **_ROWS)
+
+    _rows_of = _checked
 
     @property
     def _takes_missing(self) -> bool:
@@ -254,6 +264,8 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
             front, points = front_of(finalists, sets, scorer_for, platform, limits)
         self.models_ = [point.finalist.program for point in points]
         self._summaries = [point.summary for point in points]
+        self._profiles = _profiles_of(self.models_, data)
+        self.__dict__.pop("_expected", None)
         self._plan = Plan(sets[0].tuning, [point.finalist.candidate for point in points], budgets)
         return self._conclude(driver, state, front)
 
@@ -304,6 +316,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         with refitting(self.seed_, self.n_jobs) as driver:
             self.models_ = retrained(self.models_, self._plan, data, platform, driver)
         self.front_ = with_programs(self.front_, self.models_, platform, self.n_features_in_)
+        self._profiles = _profiles_of(self.models_, data)
         self._select(self.point_index_)
         return self
 
@@ -316,7 +329,7 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         self.models_ = [self.models_[point]]
         self.__dict__.pop("_plan", None)
         if hasattr(self, "_summaries"):  # format 2 has none
-            self._summaries = [self._summaries[point]]
+            self._summaries, self._profiles = [self._summaries[point]], [self._profiles[point]]
 
     def _select(self, point: int) -> None:
         super()._select(point)
@@ -328,6 +341,12 @@ class CompactClassifier(KeepsSplits, ClassifierMixin, SearchEstimator):
         tags.input_tags.sparse = True
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _profiles_of(programs: list[Program], data: TrainingData) -> list[Profile]:
+    cells = data.labelled.rows
+    cells = cells[sample_rows(cells.shape[0], _ROWS_FOR_PROFILES, 0)]
+    return [Profile.of(program, data.inputs.take(cells, program.inputs)) for program in programs]
 
 
 def _description_of(program: Program) -> str:

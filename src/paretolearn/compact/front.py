@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,9 @@ from paretolearn.compact.finishing import Finalist
 from paretolearn.compact.students import logits_of
 from paretolearn.compact.sub_problems import nothing_fits
 from paretolearn.decisions.summary import Summary, summary_of
-from paretolearn.decisions.tuning import predictions_of, tuned_decision
+from paretolearn.decisions.tuning import predictions_of, tuned_decision, with_decision
 from paretolearn.pareto.front import Front, front_order, take
 from paretolearn.program.costs import Platform
-from paretolearn.program.decisions import Decision
 from paretolearn.program.program import Program
 from paretolearn.validation.predictions import Predictions
 from paretolearn.validation.scoring import Scorer
@@ -58,7 +56,7 @@ def front_of(
     for finalist in finalists:
         out_of_fold = logits(finalist.of_folds)
         decisions[finalist] = decision = tuned_decision(plain, out_of_fold, scorer)
-        programs[finalist] = deciding(finalist.program, decision)
+        programs[finalist] = with_decision(finalist.program, decision)
         found = predictions_of(decision, out_of_fold)
         losses.append([each.loss(found) for each in (scorer, proper) if each])
     costs = np.array([platform.of(program) for program in programs.values()])
@@ -98,12 +96,6 @@ def with_programs(
     objectives[:, 1 : 1 + len(platform.costs[:2])] = costs[:, :2]
     ram, masks = None if front.ram is None else costs[:, 2], masks_of(programs, n_features)
     return replace(front, objectives=objectives, sizes=costs[:, 0], solutions=masks, ram=ram)
-
-
-def deciding(program: Program, decision: Decision) -> Program:
-    """`program` with the like of `decision` for its own scores."""
-    rescaled: Any = decision.rescaled(program.decision.scale, integer=program.device is not None)
-    return replace(program, decision=replace(program.decision, **rescaled.__getstate__()))
 
 
 def masks_of(programs: Sequence[Program], n_features: int) -> np.ndarray:

@@ -7,9 +7,9 @@ from paretolearn.compact.budget import Budget
 from paretolearn.compact.distillation.recipe import Tuning
 from paretolearn.compact.distillation.teaching import retaught
 from paretolearn.compact.finishing import trained_in_turn
-from paretolearn.compact.front import deciding
 from paretolearn.compact.students import Candidate, Students
 from paretolearn.compact.training_data import TrainingData
+from paretolearn.decisions.tuning import with_decision
 from paretolearn.program.costs import Platform
 from paretolearn.program.program import Program
 from paretolearn.search.driver import Driver
@@ -44,6 +44,6 @@ def retrained(
     finalists = trained_in_turn(candidates, Students(workers, driver.memo("students")))
     renewed = []
     for old, finalist, budget in zip(programs, finalists, budgets, strict=True):
-        new = deciding(finalist.program, old.decision)
+        new = with_decision(finalist.program, old.decision)
         renewed.append(new if budget.covers(platform.of(new)) else old)
     return renewed

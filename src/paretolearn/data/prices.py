@@ -27,11 +27,11 @@ def load_prices(
     """
     prices: dict[str | tuple[str, ...], float] = {}
     with blaming(path):
-        source = _read(path, encoding)
+        source = read_under(_HEADER, path, encoding)
         names = [name.lower() for name in source.feature_names]
         if not set(_HEADER) <= set(names):
             raise ValueError(f"its header must be columns,price; it has {listed(names)}.")
-        amounts = _amounts(source, source.cells(names.index("price")), decimal)
+        amounts = amounts_in(source, source.cells(names.index("price")), decimal, "price")
         written = source.cells(names.index("columns"))
         cells = written.spread(written.values, "").tolist()
         for row, (cell, price) in enumerate(zip(cells, amounts, strict=True)):
@@ -44,24 +44,24 @@ def load_prices(
     return prices
 
 
-def _read(path: Path, encoding: str) -> Source:
+def read_under(header: list[str], path: Path, encoding: str) -> Source:
     try:
-        return read_source(path, ReadOptions(encoding=encoding, expected_names=frozenset(_HEADER)))
+        return read_source(path, ReadOptions(encoding=encoding, expected_names=frozenset(header)))
     except ValueError as error:
         # The options that the reader would advise are those of the data, not of this file.
         cause = _ADVICE.sub("", str(error))
         raise ValueError(
-            f"{cause} Save it as CSV in UTF-8, under the header columns,price, with quotes around "
-            "a cell that holds a comma."
+            f"{cause} Save it as CSV in UTF-8, under the header {','.join(header)}, with quotes "
+            "around a cell that holds a comma."
         ) from error
 
 
-def _amounts(source: Source, cells: Cells, decimal: str | None) -> np.ndarray:
+def amounts_in(source: Source, cells: Cells, decimal: str | None, noun: str) -> np.ndarray:
     may_have_commas = source.may_have_decimal_commas or "," in "".join(cells.values)
     if not (mark := decimal_mark(cells) or (decimal if may_have_commas else ".")):
         example = next(value for value in cells.values if "." in value or "," in value)
         raise ValueError(
-            f"the price {example!r} on {source.locate(cells.first_row(example))} could have "
+            f"the {noun} {example!r} on {source.locate(cells.first_row(example))} could have "
             "decimals or thousands. Write thousands with no mark, and at most two decimals."
         )
     return cells.spread(parse_numbers(cells.values, mark))

@@ -1,13 +1,16 @@
 """What follows from saying yes above each of some thresholds, and how sure that is."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import stats
 
 from paretolearn.program.part import Part
 from paretolearn.validation.uncertainty import CONFIDENCE
+
+Figures = dict[str, Any]
+"""For each measure: the estimate, and the ends of its interval."""
 
 _MOST_BLOCKS = 64
 
@@ -35,7 +38,7 @@ class Curve(Part):
     Attributes
     ----------
     thresholds : ndarray of shape (n_thresholds,)
-        Rising. All rows are above the first.
+        Rising. All rows count as above the first.
     found, flagged : ndarray of shape (n_models, n_thresholds)
         The weight of the flagged positives and of all flagged rows, as a share of all. First by
         the models of the folds; then, if it is known, by the final model, which saw the rows.
@@ -55,12 +58,13 @@ class Curve(Part):
     design_effects: tuple[float, ...]
 
     @classmethod
-    def of(cls, models: list[tuple[np.ndarray, np.ndarray]], rows: Rows, most: int) -> Self:
+    def of(
+        cls, models: list[tuple[np.ndarray, np.ndarray]], rows: Rows, thresholds: np.ndarray
+    ) -> Self:
         """`models` has each one's scores, and which rows are positive."""
         scores, positive = models[0]
-        thresholds = _thresholds(scores, positive, most)
         shares = rows.weights / rows.weights.sum()
-        passed = [np.searchsorted(thresholds, of_model) for of_model, _ in models]
+        passed = [np.maximum(np.searchsorted(thresholds, of_model), 1) for of_model, _ in models]
         found = [
             _above(n, shares * is_positive, len(thresholds))[0]
             for n, (_, is_positive) in zip(passed, models, strict=True)
@@ -117,7 +121,7 @@ def quantile_for(n_units: int) -> float:
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, n_units - 1)) if n_units > 1 else np.inf
 
 
-def _thresholds(scores: np.ndarray, positive: np.ndarray, most: int) -> np.ndarray:
+def thresholds_for(scores: np.ndarray, positive: np.ndarray, most: int) -> np.ndarray:
     """Halfway between scores. They crowd at both ends, where demanding promises are met."""
     distinct, picked = np.unique(scores), [scores.min(keepdims=True)]
     for side, count in ((scores[positive], most * 3 // 4), (scores[~positive], most // 4)):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from paretolearn.decisions.curves import Curve, Rows
-from paretolearn.program.decisions import Decision, Labels
+from paretolearn.decisions.curves import Curve, Rows, thresholds_for
+from paretolearn.program.decisions import Decision
 from paretolearn.program.part import Part, as_json, from_json
 from paretolearn.validation.scoring import Scorer
 
@@ -48,7 +48,6 @@ class Summary(Part):
         For more than two classes, whose costs no curve can tell.
     """
 
-    multilabel: bool
     targets: tuple[Curve, ...]
     answers: tuple[Curve, ...]
     sample: Sample | None
@@ -69,11 +68,20 @@ def summary_of(
     `final` has the final model's scores of the same rows, in the same units. They flatter it, but
     show where a threshold does not carry over to it, as when it falls on the wrong side of a leaf.
     """
+    logits = [decision.scale * own.astype(float) for own in (scores, final) if own is not None]
+    return _summary(logits, scorer, None)
+
+
+def summary_like(validated: Summary, logits: np.ndarray, scorer: Scorer) -> Summary:
+    """Of other rows at the same thresholds, so that it tells what a promise did on them."""
+    return _summary([logits], scorer, validated)
+
+
+def _summary(logits: list[np.ndarray], scorer: Scorer, like: Summary | None) -> Summary:
     counted = scorer.weights > 0
-    y, multilabel = scorer.y[counted], isinstance(decision, Labels)
+    y, logits = scorer.y[counted], [of_model[counted] for of_model in logits]
     rows = Rows(scorer.weights[counted], np.unique(scorer.units[counted], return_inverse=True)[1])
-    logits = [decision.scale * s[counted].astype(float) for s in (scores, final) if s is not None]
-    if multilabel:
+    if y.ndim == 2:
         truth = y.astype(bool)
         targets = [(of_model, truth) for of_model in logits]
         answers = [(np.abs(of_model), (of_model > 0) == truth) for of_model in logits]
@@ -82,9 +90,11 @@ def summary_of(
         truth = y[:, None] == np.arange(leads[0].shape[1])
         targets = [(of_model, truth) for of_model in leads]
         answers = [(s.max(axis=1)[:, None], (s.argmax(axis=1) == y)[:, None]) for s in leads]
-    has_sample = not multilabel and truth.shape[1] > 2
-    sample = _sample(logits[0], y, rows) if has_sample else None
-    return Summary(multilabel, _curves(targets, rows), _curves(answers, rows), sample)
+    return Summary(
+        _curves(targets, rows, like.targets if like else None),
+        _curves(answers, rows, like.answers if like else None),
+        _sample(logits[0], y, rows) if y.ndim == 1 and truth.shape[1] > 2 else None,
+    )
 
 
 def _leads(logits: np.ndarray) -> np.ndarray:
@@ -94,13 +104,17 @@ def _leads(logits: np.ndarray) -> np.ndarray:
     return logits - np.where(logits == first, second, first)
 
 
-def _curves(models: list[tuple[np.ndarray, np.ndarray]], rows: Rows) -> tuple[Curve, ...]:
+def _curves(
+    models: list[tuple[np.ndarray, np.ndarray]], rows: Rows, like: tuple[Curve, ...] | None
+) -> tuple[Curve, ...]:
     n_curves = models[0][0].shape[1]
     most = min(max(_THRESHOLDS_IN_ALL // n_curves, _FEWEST_THRESHOLDS), _MOST_THRESHOLDS)
-    return tuple(
-        Curve.of([(scores[:, i], positive[:, i]) for scores, positive in models], rows, most)
-        for i in range(n_curves)
-    )
+
+    def curve(i: int) -> Curve:
+        own = [(scores[:, i], positive[:, i]) for scores, positive in models]
+        return Curve.of(own, rows, like[i].thresholds if like else thresholds_for(*own[0], most))
+
+    return tuple(map(curve, range(n_curves)))
 
 
 def _sample(logits: np.ndarray, y: np.ndarray, rows: Rows) -> Sample:
@@ -115,7 +129,7 @@ def _sample(logits: np.ndarray, y: np.ndarray, rows: Rows) -> Sample:
     levels = np.rint(-_LEVELS_PER_NAT * log_softmax(logits[taken], axis=1))
     return Sample(
         np.minimum(levels, 255).astype(np.uint8),
-        y[taken].astype(np.min_scalar_type(n_classes)),
+        y[taken].astype(np.min_scalar_type(y.max())),
         (weights * totals[y[taken]]).astype(np.float32),
         (np.unique(rows.units[taken], return_inverse=True)[1] % _MOST_UNITS).astype(np.uint8),
     )

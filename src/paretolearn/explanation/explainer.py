@@ -20,7 +20,7 @@ from paretolearn.validation.splitting import sample_rows
 BASE = "(typical row)"
 
 _PAIRS_OF_ORDERS = 4
-_ROWS_FOR_TYPICAL, _ROWS_FOR_IMPORTANCE = 2000, 128
+_ROWS_FOR_TYPICAL, _ROWS_FOR_IMPORTANCE = 1000, 128
 _CELLS_AT_ONCE = 2_000_000
 
 

@@ -15,12 +15,14 @@ from sklearn.neural_network import MLPClassifier
 from paretolearn.codes.base import default_learner
 from paretolearn.codes.ternary.classifier import ParetoCodeClassifier
 from paretolearn.compact.classifier import CompactClassifier
+from paretolearn.compact.splits import splits_of
 from paretolearn.data.dataset import Dataset
 from paretolearn.decisions.tuning import is_worth_tuning
 from paretolearn.features.pareto.selector import N_FOLDS, ParetoSelector
 from paretolearn.model import leakage, selection
 from paretolearn.model.run import GUESSING
 from paretolearn.model.table import TableClassifier
+from paretolearn.model.table_inputs import TableInputs
 from paretolearn.model.tuned import Tuned
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.pareto.costs import LEARNERS
@@ -36,7 +38,6 @@ MOST_ROWS_FOR_KERNELS = 20_000
 
 _WORTH_STARTING_WORKERS = 1e7
 _BYTES_PER_NUMBER = 4
-_FOLDS_OF_PROGRAMS = 3
 _ROWS_TO_STOP_EARLY, _ROWS_TO_SPARE = 1000, 20
 
 
@@ -128,8 +129,10 @@ def _folds_for_tuning(model: TableClassifier, train: Dataset) -> tuple[Fold, ...
     if groups is None and model.group_copies:
         groups = leakage.many_copies_in(train)
     y = train.y if train.is_multilabel else np.unique(train.y, return_inverse=True)[1]
-    usual = _FOLDS_OF_PROGRAMS if isinstance(search, CompactClassifier) else N_FOLDS
-    return folds_of(search.cv or usual, train.X, y, groups, search.seed_)
+    if isinstance(search, CompactClassifier):
+        recipe = TableInputs.of(model.encoder_, model.schema_, False).recipe()
+        return splits_of(search.cv, train.X, y, groups, search.seed_, recipe)
+    return folds_of(search.cv or N_FOLDS, train.X, y, groups, search.seed_)
 
 
 def _among(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -113,7 +113,7 @@ class Holdout:
             )
             test = test.take(sample_rows(len(test.y), MOST_SCORED_ROWS, self.seed))
         groups = leakage.copies_in(test) if test.groups is None else test.groups
-        held_out = HeldOutRows(train, test, self._scoring, groups)
+        held_out = HeldOutRows(train, test, self._scoring, groups, self.positive)
         held_out.score(Baseline.guessing(train).fitted(self.seed), 0)  # a wrong measure fails now
         notices += leakage.in_held_out_rows(held_out.y, held_out.names)
 
@@ -143,6 +143,7 @@ class Holdout:
             baselines={},
             notices=[*notices, *(note for note in model.notes_ if note not in notices), *bounds],
             cut_short_by=model.stop_reason_ if cause else None,
+            positive_class=held_out.positive,
         )
         points = coarse_to_fine(len(run.front)) if every_point else []
         budget = 0 if run.cut_short_by == "interrupted" else (max_time or math.inf) / 4
@@ -206,7 +207,9 @@ def _scored(
     others = [point for point in points if point != run.point]
 
     def score(point: int) -> None:
-        scores[point] = held_out.score(run.model._on_point(point), run.front.sizes[point].item())
+        summary = run.model.search_._summaries[point] if run.cost.is_for_programs else None
+        size = run.front.sizes[point].item()
+        scores[point] = held_out.score(run.model._on_point(point), size, summary)
 
     try:
         score(run.point)

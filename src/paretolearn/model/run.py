@@ -1,6 +1,6 @@
 """What `paretolearn fit` makes: a fitted `TableClassifier`, and its scores on held-out rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 
 from paretolearn.data.table import Table
+from paretolearn.decisions.promises import Promise
+from paretolearn.decisions.summary import Summary
 from paretolearn.model.table import TableClassifier
 from paretolearn.pareto.costs import LEARNERS, Cost
 from paretolearn.pareto.front import Front, cost_of
 from paretolearn.validation.uncertainty import Difference
 
 GUESSING = "guessing"
+
+_DECIMALS = 6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,12 +36,18 @@ class Score:
     differences : dict
         For a point, its `Run.measure` minus each baseline's, from a paired test. A RUN of format
         1 has none.
+    curves : dict
+        For a program: points of its calibration, its precision and its error, by those names.
+    summary : Summary or None
+        For a program: what any threshold that it may promise by would have done.
     """
 
     size: float | None
     measures: dict[str, float]
     counts: np.ndarray
     differences: dict[str, Difference] = field(default_factory=dict)
+    curves: dict[str, np.ndarray] = field(default_factory=dict)
+    summary: Summary | None = None
 
     @property
     def error(self) -> float:
@@ -76,6 +86,12 @@ class Run:
         The file that the report's command predicts, as seen from the RUN's folder.
     example_flags : list of str
         The flags that it is read with.
+    positive_class : optional
+        The one that the scores' curves are about, if any.
+    decision : dict or None
+        The arguments of `decide` for the picked point.
+    limits : dict
+        Those that the point was picked within, by their names in `pick`.
     """
 
     data_name: str
@@ -93,6 +109,9 @@ class Run:
     cut_short_by: str | None
     example_file: str | None = None
     example_flags: list[str] = field(default_factory=list)
+    positive_class: Any = None
+    decision: dict[str, Any] | None = None
+    limits: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_multilabel(self) -> bool:
@@ -116,8 +135,41 @@ class Run:
 
     @cached_property
     def picked(self) -> TableClassifier:
-        """The model on the picked point, with its whole front."""
-        return self.model._on_point(self.point)
+        """The model on the picked point, with its whole front unless it decides by a rule."""
+        model = self.model._on_point(self.point)
+        model._keep_limits(self.model, **self.limits)
+        if self.decision is None:
+            return model
+        return model._deciding(model._decided(Promise(**self.decision), self.point, {}))
+
+    def deciding(self, decision: dict[str, Any], *, move: bool) -> "Run":
+        """With that rule: on its point or, if it may `move`, on the best that has room for it."""
+        limits = self.model._limits() | self.limits
+        point = self.model._decided(Promise(**decision), self.point, limits, move).point
+        return replace(self, point=point, decision=decision)
+
+    def held_out_figures(self) -> pd.DataFrame | None:
+        """As the picked model's `expected_`, if its point was scored."""
+        if self.decision is None or self.point not in self.scores:
+            return None
+        search, scored = self.model.search_, self.scores[self.point].summary
+        summary, current = search._summaries[self.point], search.models_[self.point].decision
+        return Promise(**self.decision).kept_by(summary, self.model._targets, current, scored)[1]
+
+    def reasons(self, rows: Table) -> pd.DataFrame:
+        """What each line is about, its score, and the shares that add up to that."""
+        shares = self.picked.explain(rows)
+        about = shares.index.to_frame(index=False).set_axis(
+            ["row", *shares.index.names[1:]], axis=1
+        )
+        about["row"] += 1
+        is_binary = about.shape[1] == 1
+        title = f"log-odds of {self.model.classes_[1]}" if is_binary else "log-odds"
+        about[title] = shares.sum(axis=1).to_numpy()
+        table = pd.concat([about, shares.reset_index(drop=True)], axis=1).round(_DECIMALS)
+        taken = set(shares.columns)
+        titles = [f"({name})" if name in taken else name for name in about]
+        return table.set_axis([*titles, *shares.columns], axis=1)
 
     def predict(self, rows: Table, *, proba: bool = False) -> pd.DataFrame:
         """A column of classes, or a 0/1 column for each label; then a ``p(name)`` for each."""

@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from paretolearn.data.dataset import Dataset
+from paretolearn.decisions.summary import Summary, summary_like
+from paretolearn.model.diagnostics import curves_of
 from paretolearn.model.run import Score
+from paretolearn.model.tuned import logits_of
 from paretolearn.validation import measures
+from paretolearn.validation.positive import evident_positive, position_of
 from paretolearn.validation.predictions import Predictions, ask, joined
 from paretolearn.validation.scoring import Scorer
 from paretolearn.validation.uncertainty import Estimate, difference
@@ -20,19 +24,30 @@ _ROWS_AT_ONCE = 2000
 class HeldOutRows:
     """Scores models by the usual measures and by `scoring`, which `measure` names.
 
-    `names` are the labels; or the training rows' classes, and then any others.
+    `names` are the labels; or the training rows' classes, and then any others. `positive` is the
+    class that was named, or is evident, or else the rarer of two.
     """
 
-    def __init__(self, train: Dataset, test: Dataset, scoring: Any, groups: Any) -> None:
+    def __init__(
+        self, train: Dataset, test: Dataset, scoring: Any, groups: Any, positive: Any = None
+    ) -> None:
         self.test, self.y, self.names, self._classes = test, test.y, train.target_names, None
         if not train.is_multilabel:
             self._classes = pd.unique(np.concatenate([np.unique(train.y), np.unique(test.y)]))
             self.y = pd.Index(self._classes).get_indexer(test.y)
             self.names = [str(name) for name in self._classes]
+        self._positive = None if train.is_multilabel else _positive_in(train.y, positive)
         self._scorer = Scorer(scoring, self.y, self._classes, groups=groups)
         self.measure = "error" if scoring is None else self._scorer.title
 
-    def score(self, model: Any, size: float | None) -> tuple[Score, Estimate]:
+    @property
+    def positive(self) -> Any:
+        return None if self._positive is None else self._classes.tolist()[self._positive]  # type: ignore[union-attr]
+
+    def score(
+        self, model: Any, size: float | None, validated: Summary | None = None
+    ) -> tuple[Score, Estimate]:
+        """A program comes with the summary of its `validated` predictions."""
         starts = range(0, len(self.y), _ROWS_AT_ONCE)
         blocks = (self.test.take(np.arange(len(self.y))[i : i + _ROWS_AT_ONCE]) for i in starts)
         predictions = joined([ask(model, rows, self._classes) for rows in blocks])
@@ -40,9 +55,15 @@ class HeldOutRows:
             self._of_labels(predictions) if self.y.ndim == 2 else self._of_classes(predictions)
         )
         estimate = self._scorer.estimate(predictions)
-        return Score(
-            size=size, measures=found | {self.measure: estimate.loss}, counts=counts
-        ), estimate
+        score = Score(size=size, measures=found | {self.measure: estimate.loss}, counts=counts)
+        if validated is not None:
+            known = predictions.probabilities[:, : len(validated.targets)]  # type: ignore[index]
+            logits = logits_of(Predictions(predictions.predicted, known))
+            curves = curves_of(self.y, predictions, self._positive)
+            score = replace(
+                score, curves=curves, summary=summary_like(validated, logits, self._scorer)
+            )
+        return score, estimate
 
     def _of_classes(self, predictions: Predictions) -> tuple[dict[str, float], np.ndarray]:
         pairs = np.column_stack([self.y, predictions.predicted])
@@ -61,6 +82,14 @@ class HeldOutRows:
             found["micro_f1"] = float(measures.f1(counts.sum(axis=0)))
             found["average_precision"] = measures.average_precision(self.y, predictions.ranks)
         return found, counts
+
+
+def _positive_in(y: np.ndarray, named: Any) -> int | None:
+    classes, counts = np.unique(y, return_counts=True)
+    if named is not None:
+        return position_of(named, classes.tolist())
+    evident = evident_positive(classes)
+    return int(counts.argmin()) if evident is None and len(classes) == 2 else evident
 
 
 def compared(score: Score, own: Estimate, baselines: dict[str, Estimate]) -> Score:

@@ -18,6 +18,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from paretolearn.compact.classifier import CompactClassifier
+from paretolearn.compact.deciding import DecidingMixin
 from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_like, table_of
@@ -40,9 +41,6 @@ from paretolearn.validation.fitting import group_argument, takes_weights, weight
 from paretolearn.validation.predictions import probabilities_of
 from paretolearn.validation.scoring import scoring_on
 
-# With fewer, copies cannot flatter a validated loss by much.
-_MANY_COPIES = 0.02
-
 
 def _classifier_has(method: str) -> Any:
     def check(self: "TableClassifier") -> bool:
@@ -60,7 +58,7 @@ def _of_search(name: str) -> Any:
     return property(lambda self: getattr(self.search_, name), doc=f"The search's `{name}`.")
 
 
-class TableClassifier(ClassifierMixin, SearchEstimator):
+class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
     """A raw table in, classes or labels out: encode the columns, search a front, and predict.
 
     Numbers, categories, booleans, dates and missing values are taken as they come, and read as the
@@ -156,10 +154,8 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         if table is not X and target.ndim == 1:  # a file's reader has said it
             notes += amount_notices("y", Cells.of_series(pd.Series(target)))
         if groups is None and self.group_copies and _draws_its_own_folds(search):
-            copies = leakage.copies_in(table)
-            if copies is not None and copies.max() + 1 <= (1 - _MANY_COPIES) * len(copies):
-                groups = copies
-                notes.append("Validation kept the copies of a row in one fold.")
+            groups = leakage.many_copies_in(table)
+            notes += ["Validation kept the copies of a row in one fold."] * (groups is not None)
         metadata = _metadata(search, sample_weight=sample_weight, groups=groups)
         with scoring_on(search, None if table is X else given):
             fitted = points.fitted_to(search, table, schema, target, **metadata)
@@ -192,7 +188,7 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         return self.classifier_.decision_function(encoded)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows whose class, or whose every label, is predicted right."""
+        """The share of rows whose class, or whose every label, is right. An unsure row is not."""
         check_is_fitted(self)
         return super().score(X, target_of(y, self.label_names_)[0], sample_weight)
 
@@ -292,6 +288,8 @@ class TableClassifier(ClassifierMixin, SearchEstimator):
         for notice in [] if table is X else table.notices:
             warnings.warn(notice, stacklevel=4)
         return self._selected[1].transform(table)
+
+    _rows_of = _encoded
 
     def _unfitted_search(self) -> Any:
         return CompactClassifier() if self.search is None else clone(self.search)

@@ -61,3 +61,12 @@ class OnDevice(Platform):
 
     def built(self, program: Program, X: Any, kernel: str) -> Program:
         return self.device.compile(program, X, kernel, whole=self.whole)
+
+
+def platform_named(device: str | None) -> Platform:
+    """Enough to cost a program that is already built."""
+    if device is None:
+        return Platform()
+    from paretolearn.program.devices import DEVICES
+
+    return OnDevice(DEVICES[device])

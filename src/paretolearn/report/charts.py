@@ -10,6 +10,7 @@ from paretolearn.report.scales import Scale
 
 # Guessing may stretch an axis by this share. Further off, it would flatten the front.
 _ROOM_FOR_GUESSING = 0.6
+_MOST_SPOTS = 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Chart:
     band: str = ""
     dots: list[Dot] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
+    spots: list[tuple[float, float]] = field(default_factory=list)
 
 
 def front_charts(found: Scatter, held_out: Scatter) -> tuple[Chart, Chart]:
@@ -64,6 +66,21 @@ def lines_chart(plot: Lines) -> Chart:
     lefts = x.percent(plot.generations.values)
     lines = {name: _path(lefts, _tops(y, curve.values)) for name, curve in plot.curves.items()}
     return _frame(plot.generations, x, first, y, lines)
+
+
+def curve_chart(along: Series, up: Series, *, with_diagonal: bool) -> Chart:
+    """Both axes start at 0. With the diagonal, they are the same."""
+    x, y = Scale(0, 1, False), Scale.over(np.append(up.values, 0), False)
+    lines = {}
+    if with_diagonal:
+        x = y = Scale.over(np.concatenate([along.values, up.values, [0]]), False)
+        ends = np.array([x.low, x.high])
+        lines["mean"] = _path(x.percent(ends), _tops(y, ends))
+    lefts, tops = x.percent(along.values), _tops(y, up.values)
+    frame = _frame(along, x, up, y, lines | {"curve": _path(lefts, tops)})
+    if len(lefts) > _MOST_SPOTS:
+        return frame
+    return replace(frame, spots=list(zip(lefts, tops, strict=True)))
 
 
 def _height_scale(plots: list[Scatter]) -> Scale:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from paretolearn import __version__
 from paretolearn.data.table import counted
 from paretolearn.model.run import GUESSING, Run
-from paretolearn.report import glossary, plot_data, rivals, tables, wording
+from paretolearn.report import deciding, glossary, plot_data, rivals, tables, wording
 from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
 from paretolearn.report.units import Measure
@@ -52,6 +52,7 @@ def render_report(run: Run, shell: Shell) -> str:
     details = details_of(run)
     for index, point in enumerate(details["points"]):
         point |= _in_words(run, index, shell)
+    points = range(len(run.front))
     search = _search(run) if run.was_searched else None
     return templates.get_template("report.html").render(
         run=run,
@@ -65,6 +66,8 @@ def render_report(run: Run, shell: Shell) -> str:
         guessing=GUESSING,
         refit_note=wording.refit_note(run),
         search=search,
+        promise=deciding.promise_section(run),
+        deciding=[deciding.section_of(run, point) for point in points if run.cost.is_for_programs],
         meanings=glossary.MEANINGS,
     )
 

@@ -26,7 +26,9 @@ _CODES = "decoder learners point_decoders point_learners"
 OWN_TYPES = {
     "CodeClassifier": StoredType("codes.fixed.CodeClassifier", "decoder"),
     "CompactClassifier": StoredType(
-        "compact.classifier.CompactClassifier", "summaries", "compact.format_2.upgrade"
+        "compact.classifier.CompactClassifier",
+        "expected kept_limits profiles summaries",
+        "compact.format_2.upgrade",
     ),
     "CompactModel": StoredType("compact.format_2.CompactModel"),
     "CompactPoints": StoredType("model.compact.CompactPoints"),
@@ -58,7 +60,9 @@ OWN_TYPES = {
     "StrongestTerms": StoredType("model.terms.StrongestTerms"),
     "Summary": StoredType("decisions.summary.Summary"),
     "TableClassifier": StoredType(
-        "model.table.TableClassifier", "notes points strongest", "model.format_2.upgrade"
+        "model.table.TableClassifier",
+        "kept_limits notes points strongest",
+        "model.format_2.upgrade",
     ),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),

@@ -56,6 +56,7 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
         picked._record_choice(size, tolerance, **limits)
         picked._keep_only(point)
         picked._select(0)
+        picked._keep_limits(self, max_size=max_size, **limits)
         return picked
 
     @property
@@ -83,6 +84,9 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
             self.set_params(**{self._size_parameter: size, "tolerance": 0.0}, **limits)
         else:
             self.set_params(tolerance=tolerance)
+
+    def _keep_limits(self, source: Self, **given: Any) -> None:
+        """For an estimator whose picked point can still grow."""
 
     def _keep_only(self, point: int) -> None:
         self.front_: Front = take(self.front_, [point])

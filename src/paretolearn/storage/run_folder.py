@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from paretolearn.decisions.promises import Promise
 from paretolearn.model.holdout import Holdout
 from paretolearn.model.run import Run
 from paretolearn.runtime.files import locked, write_atomically
@@ -45,6 +46,9 @@ class RunFolder:
             run = format_1.run_of(state) if manifest["format_version"] == 1 else state
             settings = run.settings or format_1.settings_of(manifest["settings"])
             run = replace(run, settings=settings, point=manifest["point"])
+            run = replace(run, decision=manifest.get("decision"), limits=manifest.get("limits", {}))
+            if run.decision is not None:
+                Promise(**run.decision)
         except (KeyError, TypeError, AttributeError) as error:
             raise self._damaged(model) from error
         is_named = type(settings.get("method")) is str and type(settings.get("seed")) is int
@@ -59,8 +63,9 @@ class RunFolder:
         with locked(self.path):
             yield
 
-    def store_pick(self, point: int, report: str) -> None:
-        self._commit(self._read_manifest() | {"point": point}, report)
+    def store_pick(self, run: Run, report: str) -> None:
+        choice = {"point": run.point, "decision": run.decision, "limits": run.limits}
+        self._commit(self._read_manifest() | choice, report)
 
     @contextmanager
     def fitting(self, *, may_exist: bool) -> Iterator[None]:

@@ -57,6 +57,7 @@ function select(point, anchor = topmostInView()) {
   selected = point;
   showWords(DETAILS.points[point]);
   showDetails(DETAILS.points[point]);
+  for (const part of all("[data-of-point]")) part.hidden = Number(part.dataset.ofPoint) !== point;
   if (slider) showPlace();
   scrollBy(0, anchor.getBoundingClientRect().top - before);
 }

@@ -1,0 +1,55 @@
+"""The `explain` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from paretolearn.cli.console import say, show_table
+from paretolearn.cli.options import FORMAT_FLAGS, Index, RunPath, Trust, reading_flags
+from paretolearn.cli.use import OutFile, needed_columns, open_run, write
+
+if TYPE_CHECKING:
+    from paretolearn.model.run import Run
+
+
+@reading_flags(*FORMAT_FLAGS)
+def explain(
+    path: RunPath,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Rows to give the reasons for.")
+    ] = None,
+    index: Index = None,
+    out: OutFile = None,
+    trust: Trust = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Describe a RUN's picked point, or give each column's share of each row's score."""
+    run = open_run(path, index, trust, data or path, out)
+    if data:
+        write(run.reasons(needed_columns(run, data, reading)), out)
+    elif out:
+        write(run.picked.explain().reset_index(), out)
+    else:
+        _describe(run)
+
+
+def _describe(run: "Run") -> None:
+    from paretolearn.cli.summary import show_promise
+    from paretolearn.report import deciding, wording
+
+    explainer = run.model._explainer(run.point)
+    say(f"Point {run.point}: {wording.model_of(run, run.point)}.")
+    if (scorecard := deciding.scorecard_table(explainer)).rows:
+        say()
+        show_table(scorecard.header, scorecard.rows)
+        say()
+        say(deciding.how_to_read(explainer))
+    if (columns := deciding.importance_table(explainer)).rows:
+        say()
+        show_table(columns.header, columns.rows)
+    for target, terms in run.picked.strongest_terms().items():
+        if terms:
+            say(f"For {str(target)!r}: {', '.join(terms)}")
+    show_promise(run)

@@ -1,0 +1,74 @@
+"""The flags of `pick` that say how a point is to decide."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from paretolearn.cli.console import notify
+
+if TYPE_CHECKING:
+    from paretolearn.model.run import Run
+
+
+def _option(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="A rule for its answers")
+
+
+Precision = Annotated[float | None, _option("P", "The least precision, such as 0.8.")]
+Recall = Annotated[float | None, _option("R", "The least recall, such as 0.9.")]
+Costs = Annotated[
+    Path | None, _option("FILE", "What mistakes cost, under the header true,predicted,cost.")
+]
+MaxError = Annotated[
+    float | None, _option("E", "The most error among the answers. Unsure rows get none.")
+]
+Positives = Annotated[
+    list[str] | None,
+    _option(
+        "NAME", "The class of the precision or recall; or a label to bind, and repeat for more."
+    ),
+]
+
+
+def given(
+    precision: float | None,
+    recall: float | None,
+    costs: Path | None,
+    max_error: float | None,
+    positive: list[str] | None,
+) -> dict[str, Any]:
+    """The flags that were given, by their names in `decide`."""
+    flags = {"precision": precision, "recall": recall, "costs": costs, "max_error": max_error}
+    rule: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if len(rule) > 1 or (positive and not rule):
+        raise ValueError("Give one of --precision, --recall, --costs and --max-error.")
+    return rule | {"positive": positive} if positive else rule
+
+
+def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run":
+    """`run` with the `given` rule in the place of its own."""
+    from paretolearn.data.costs import load_costs
+    from paretolearn.validation.positive import positive_among
+
+    if not rule:
+        if run.decision is not None:
+            notify(f"Point {run.point} decides as it was fitted, and not by the earlier rule.")
+        return replace(run, decision=None)
+    if not run.cost.is_for_programs:
+        raise ValueError("Only a compact model can decide by a rule. Fit with --cost bytes.")
+    rule = dict(rule)
+    if "costs" in rule:
+        rule["costs"] = load_costs(rule["costs"])
+    if not run.is_multilabel:
+        named, *others = rule.get("positive") or [run.settings.get("positive")]
+        if others:
+            raise ValueError("--positive names one class.")
+        if named is not None or rule.keys() & {"precision", "recall"}:
+            classes = run.model.classes_.tolist()
+            rule["positive"] = classes[positive_among(classes, named)]
+    decided = run.deciding(rule, move=may_move)
+    if decided.point != run.point:
+        notify(f"With this rule point {run.point} would pass a limit, so another is picked.")
+    return decided
