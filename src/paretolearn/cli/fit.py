@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from paretolearn.cli.console import INTERRUPTED, notify, say, uninterrupted
 from paretolearn.cli.options import (
@@ -27,9 +27,12 @@ from paretolearn.cli.options import (
 from paretolearn.cli.workers import workers
 from paretolearn.pareto.costs import PRICE
 
+_NOT_CARRIED_OVER = ("data", "learner", "max_size", "method", "out", "overwrite", "resume")
+
 
 @reading_flags(*ROLE_FLAGS, *FORMAT_FLAGS)
 def fit(
+    context: Context,
     data: Data,
     cost: Cost = None,
     prices: Annotated[
@@ -48,6 +51,14 @@ def fit(
     order_by: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Hold out the latest rows by it, and validate forward."),
+    ] = None,
+    increasing: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="The positive class never gets less likely as these rise."),
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="It never gets more likely as these rise."),
     ] = None,
     method: Annotated[
         str,
@@ -84,6 +95,8 @@ def fit(
         raise ValueError(f"--{'resume' if resume else 'overwrite'} needs --out RUN.")
     if prices or keep or min_columns:
         cost = cost or "columns"
+    if increasing or decreasing:
+        cost = cost or "bytes"
 
     from paretolearn.cli.reporting import report_of, with_example
     from paretolearn.cli.summary import show_run
@@ -120,6 +133,7 @@ def fit(
             positive=positive,
             max_size=None if max_size is None else unit.parse(max_size),
             columns={name: value for name, value in columns.items() if value},
+            directions=_directions(increasing or [], decreasing or [], names),
             refit=refit,
             seed=seed,
         )
@@ -152,5 +166,33 @@ def fit(
         notify("Nothing was stored. To keep the models and get a report, add --out RUN.")
     if run.cut_short_by == "interrupted":
         raise Exit(INTERRUPTED)
-    if cost is None:
+    if cost is None and run.cost.is_for_codes and len(dataset.schema.classes) == 2:
+        notify(
+            "With two classes a code has one learner, so this front has only one point. For the "
+            f"trade-off between error and size, run: {_for_bytes(context)}"
+        )
+    elif cost is None:
         notify("For the model that takes the fewest bytes at each error, add --cost bytes.")
+
+
+def _directions(increasing: list[str], decreasing: list[str], names: list[str]) -> dict[str, int]:
+    from paretolearn.data.selection import select_columns
+
+    up = [names[i] for i in select_columns(increasing, names, "increasing")]
+    down = [names[i] for i in select_columns(decreasing, names, "decreasing")]
+    if both := [name for name in up if name in down]:
+        raise ValueError(f"Both --increasing and --decreasing name {both[0]!r}.")
+    return dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
+
+
+def _for_bytes(context: Context) -> str:
+    """The same command, for a front in bytes."""
+    words = ["paretolearn", "fit", str(context.params["data"])]
+    for parameter in context.command.params:
+        given = context.params.get(parameter.name or "")
+        if parameter.name not in _NOT_CARRIED_OVER and given not in (None, parameter.default):
+            flag = parameter.opts[0]
+            for value in given if isinstance(given, list | tuple) else [given]:
+                words += [flag] if value is True else [flag, str(value)]
+    out = ["--out", f"{Path(context.params['out'])}-bytes"] if context.params["out"] else []
+    return shlex.join([*words, "--cost", "bytes", *out])

@@ -9,7 +9,7 @@ _BARE_LIMIT = re.compile(r"(?<=Lower )max_\w+")
 _SAME_NAME = """categorical cost decimal encoding groups header ignore index labels_xml learner
     max_size max_time method missing out overwrite prices refit resume seed separator sheet target
     test text tolerance"""
-_OF_DECISIONS = "costs max_error order_by positive precision recall"
+_OF_DECISIONS = "costs decreasing increasing max_error order_by positive precision recall"
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in f"{_SAME_NAME} {_OF_DECISIONS}".split()}
 _FLAGS |= {
     "always_keep": "--keep",
@@ -19,6 +19,7 @@ _FLAGS |= {
     "max_features": "--max-size",
     "max_learners": "--max-size",
     "min_features": "--min-columns",
+    "monotonic_cst": "--increasing or --decreasing",
     "n_jobs": "--jobs",
     "random_state": "--seed",
     "scoring": "--score",

@@ -12,7 +12,7 @@ from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.table import Table
 from paretolearn.model.points import Points
-from paretolearn.model.table_inputs import TableInputs
+from paretolearn.model.table_inputs import TableInputs, directions_by_column
 from paretolearn.pareto.front import Front
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Centre
@@ -41,7 +41,8 @@ class CompactPoints(Points):
         cls, search: Any, table: Table, schema: Schema, y: np.ndarray, **metadata: Any
     ) -> tuple[Self, Any, Any]:
         """A compact model folds its scaling into its weights, and fills in missing values itself."""
-        encoder = Encoder(None, as_cells=True)
+        directions = directions_by_column(search.monotonic_cst, schema)
+        encoder = Encoder(None, as_cells=True, whole_dates={n for n in directions if directions[n]})
         cells, encoder = encoder.fit_transform(table), encoder.with_categories_as("one_hot")
         search._fit(
             cells, y, **metadata, inputs=TableInputs.of(encoder, schema, not table.is_sparse)

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.digests import fingerprint
-from paretolearn.model import leakage
+from paretolearn.model import extrapolation, leakage
 from paretolearn.model.baselines import Baseline, baselines_for
 from paretolearn.model.methods import make_method, usual_cost
 from paretolearn.model.ordering import forward_folds
@@ -24,7 +24,7 @@ from paretolearn.model.table import TableClassifier
 from paretolearn.runtime.clock import Clock
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
-from paretolearn.validation.positive import scoring_about
+from paretolearn.validation.positive import positive_among, scoring_about
 from paretolearn.validation.scoring import sklearn_scorer
 from paretolearn.validation.splitting import sample_rows
 
@@ -40,6 +40,7 @@ class Holdout:
     """A method and its data. Without `test`, 30% of the rows of `data` are held out.
 
     `columns` holds the settings that only `ParetoSelector` has, such as its `prices`.
+    `directions` says which way each of some columns moves the positive class, or every label.
     """
 
     data: Dataset
@@ -52,6 +53,7 @@ class Holdout:
     positive: str | None = None
     max_size: float | None = None
     columns: dict[str, Any] = field(default_factory=dict)
+    directions: dict[str, int] = field(default_factory=dict)
     refit: bool = False
     group_copies: bool = True
     seed: int = 0
@@ -62,6 +64,8 @@ class Holdout:
         known = self._search().get_params(deep=False)
         if unknown := [name for name in self.columns if name not in known]:
             raise ValueError(f"`{unknown[0]}` needs `cost=columns` and `method=pareto`.")
+        if self.directions and "monotonic_cst" not in known:
+            raise ValueError("`increasing` and `decreasing` need `cost=bytes`.")
 
     @cached_property
     def notices(self) -> list[str]:
@@ -91,6 +95,8 @@ class Holdout:
             "positive": self.positive,
             "max_size": self.max_size,
             **{name: str(value) for name, value in self.columns.items()},
+            "increasing": [name for name in self.directions if self.directions[name] > 0] or None,
+            "decreasing": [name for name in self.directions if self.directions[name] < 0] or None,
             "refit": self.refit or None,
             "seed": self.seed,
         }
@@ -148,7 +154,9 @@ class Holdout:
         points = coarse_to_fine(len(run.front)) if every_point else []
         budget = 0 if run.cut_short_by == "interrupted" else (max_time or math.inf) / 4
         seconds = np.clip(budget, *SECONDS_FOR_SCORING)
-        run = _scored(run, held_out, baselines, points, seconds, Progress(verbose))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", extrapolation.WARNING)  # the scores will show it
+            run = _scored(run, held_out, baselines, points, seconds, Progress(verbose))
         if self.refit and run.cut_short_by != "interrupted":
             run = self._refitted(run)
         # A stored model should hold no path, and ask for no workers.
@@ -169,6 +177,14 @@ class Holdout:
             raise ValueError("`positive` names a class, and this target holds labels.")
         return scoring_about(self.scoring, self.data.schema.classes, self.positive)
 
+    @property
+    def _monotonic_cst(self) -> dict[str, int] | None:
+        """It is about the second of two classes."""
+        classes = self.data.schema.classes
+        if self.directions and len(classes) == 2 and not positive_among(classes, self.positive):
+            return {name: -direction for name, direction in self.directions.items()}
+        return self.directions or None
+
     def _search(self, **running: Any) -> Any:
         return make_method(
             self.method,
@@ -178,6 +194,7 @@ class Holdout:
             max_size=self.max_size,
             scoring=self._scoring,
             cv=None if self.data.times is None else forward_folds(self._sides.train.times),
+            monotonic_cst=self._monotonic_cst,
             random_state=self.seed,
             **self.columns,
             **running,

@@ -1,6 +1,7 @@
 """A table's encoder as readers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -9,7 +10,9 @@ from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.codings import Coding
 from paretolearn.data.kinds.numerals import numeric_markers
 from paretolearn.data.kinds.spelling import MISSING_MARKS
-from paretolearn.program.readers import Numbers, OneHot, Ordinal, Reader, Terms
+from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Reader, Terms
+
+_NUMERIC = ("number", "date")
 
 
 def readers_of(
@@ -17,15 +20,27 @@ def readers_of(
 ) -> Iterator[Reader]:
     """`fill` has an entry for each output. Neighbouring columns of numbers share a reader."""
     fills = np.split(fill, np.cumsum([coding.width for coding in codings])[:-1])
-    pairs = zip(codings, fills, strict=True)
-    for are_numbers, run in groupby(pairs, lambda pair: pair[0].kind in ("number", "date")):
+    pairs = (part for pair in zip(codings, fills, strict=True) for part in _days_apart(*pair))
+    for are_numbers, run in groupby(
+        pairs, lambda pair: not pair[0].values and pair[0].kind in _NUMERIC
+    ):
         if are_numbers:
             numeric, parts = zip(*run, strict=True)
             dates = tuple(coding.column for coding in numeric if coding.kind == "date")
             columns = tuple(coding.column for coding in numeric)
             yield Numbers(columns, _shortest(np.concatenate(parts)), markers_of(schema), dates)
         else:
-            yield from (_string_reader(coding, part, schema, per_length) for coding, part in run)
+            yield from (_own_reader(coding, part, schema, per_length) for coding, part in run)
+
+
+def _days_apart(coding: Coding, fill: np.ndarray) -> Iterator[tuple[Coding, np.ndarray]]:
+    """A date's days are read as a number, and its other parts by a `Calendar`."""
+    if coding.kind != "date" or not coding.has_days:
+        yield coding, fill
+        return
+    yield replace(coding, values=()), fill[:1]
+    if len(fill) > 1:
+        yield replace(coding, values=coding.values[1:]), fill[1:]
 
 
 def markers_of(schema: Schema) -> tuple[float, ...]:
@@ -33,7 +48,9 @@ def markers_of(schema: Schema) -> tuple[float, ...]:
     return tuple(n for n in numeric_markers(schema.missing).tolist() if not np.isnan(n))
 
 
-def _string_reader(coding: Coding, fill: np.ndarray, schema: Schema, per_length: bool) -> Reader:
+def _own_reader(coding: Coding, fill: np.ndarray, schema: Schema, per_length: bool) -> Reader:
+    if coding.kind == "date":
+        return Calendar(coding.column, coding.values, _shortest(fill))  # type: ignore[arg-type]
     if coding.kind == "text":
         return Terms(coding.column, coding.values, per_length, tuple(schema.missing))
     if coding.kind == "one_hot":

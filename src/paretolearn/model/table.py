@@ -1,10 +1,12 @@
 """The whole model, from a raw table to the user's own classes or labels."""
 
 import warnings
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +29,7 @@ from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.table import Table
 from paretolearn.data.targets import amount_notices
 from paretolearn.features.pareto.shopping import ShoppingList
-from paretolearn.model import leakage
+from paretolearn.model import extrapolation, leakage
 from paretolearn.model.compact import CompactPoints
 from paretolearn.model.points import Points
 from paretolearn.model.selection import SelectedPoints
@@ -115,6 +117,7 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
     schema_: Schema
     _points: Points
     _strongest: StrongestTerms | None = None
+    _leaned_on: Mapping[str, list[float]] = MappingProxyType({})
 
     def __init__(self, search: Any = None, *, text: Any = None, group_copies: bool = True) -> None:
         self.search = search
@@ -168,6 +171,9 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
         self._select(self._points.default_point)
+        self._leaned_on = {}  # or finding them would warn of an earlier fit's
+        self._leaned_on = extrapolation.dates_leaned_on(self._likely_points, table)
+        self._notes += extrapolation.notices_of(self._leaned_on)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -285,11 +291,16 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         if not self.__sklearn_is_fitted__():  # which is much quicker to ask
             check_is_fitted(self)
         table = table_like(X, self.schema_, self.required_columns_)
-        for notice in [] if table is X else table.notices:
+        notices = [] if table is X else table.notices
+        for notice in [*notices, *extrapolation.warnings_of(self._leaned_on, self, table)]:
             warnings.warn(notice, stacklevel=4)
         return self._selected[1].transform(table)
 
     _rows_of = _encoded
+
+    def _likely_points(self) -> list[Self]:
+        """This model and, since it may be picked, the largest."""
+        return [self, self._on_point(len(self.front_) - 1)] if hasattr(self, "front_") else [self]
 
     def _unfitted_search(self) -> Any:
         return CompactClassifier() if self.search is None else clone(self.search)

@@ -54,16 +54,13 @@ class TableInputs(Inputs):
 
     def spelling_bytes(self) -> np.ndarray:
         def of(coding: Coding) -> list[int]:
-            spelled = [len(value.encode()) + 1 for value in coding.values]
+            spelled = [len(value.encode()) + 1 for value in coding.values if coding.kind != "date"]
             return spelled if len(spelled) == coding.width else [sum(spelled)] * coding.width
 
         return np.array([n_bytes for coding in self.codings for n_bytes in of(coding)])
 
     def by_feature(self, values: Any, names: np.ndarray | None) -> np.ndarray:
-        columns = [column.name for column in self.schema.columns if column.kind != "target"]
-        if isinstance(values, dict):
-            values = {str(name): direction for name, direction in values.items()}
-        of_column = dict(zip(columns, by_column(values, columns), strict=True))
+        of_column = directions_by_column(values, self.schema)
         for coding in self.codings:
             if of_column[coding.column] and coding.kind in ("one_hot", "text"):
                 raise ValueError(
@@ -90,6 +87,13 @@ class TableInputs(Inputs):
     @cached_property
     def _vocabularies(self) -> dict[str, VocabularySizes]:
         return {c.column: VocabularySizes(c.values) for c in self.codings if c.kind == "text"}
+
+
+def directions_by_column(monotonic_cst: Any, schema: Schema) -> dict[str, int]:
+    columns = [column.name for column in schema.columns if column.kind != "target"]
+    if monotonic_cst is None or isinstance(monotonic_cst, dict):
+        monotonic_cst = {str(name): direction for name, direction in (monotonic_cst or {}).items()}
+    return dict(zip(columns, by_column(monotonic_cst, columns), strict=True))
 
 
 def _penalty_of(term: str) -> float:

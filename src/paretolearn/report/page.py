@@ -12,7 +12,6 @@ from paretolearn.model.run import GUESSING, Run
 from paretolearn.report import deciding, glossary, plot_data, rivals, tables, wording
 from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
-from paretolearn.report.units import Measure
 
 _STOP_REASONS = {
     "converged": "when it no longer gained",
@@ -97,9 +96,8 @@ def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:
 
 
 def _search(run: Run) -> dict[str, Any]:
-    found, held_out = front_charts(
-        plot_data.front_scatter(run.front, run.point), plot_data.held_out_scatter(run)
-    )
+    scatter = plot_data.front_scatter(run.front, run.point)
+    found, held_out = front_charts(scatter, plot_data.held_out_scatter(run))
     return {
         "found": found,
         "held_out": held_out,
@@ -109,7 +107,7 @@ def _search(run: Run) -> dict[str, Any]:
             "baselines",
             "standard error" * bool(found.band),
         ),
-        "loss": Measure(run.front.loss),
+        "shade": scatter.shade,
         "points": tables.points_table(run),
         "progress": lines_chart(plot_data.progress_lines(run.model.history_)),
         "growth": lines_chart(plot_data.front_size_lines(run.model.history_)),

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from paretolearn.model.run import GUESSING, Run, Score
-from paretolearn.pareto.costs import Cost
-from paretolearn.pareto.front import Front, cost_of
+from paretolearn.pareto.costs import CYCLES, Cost
+from paretolearn.pareto.front import Front, cost_of, cycles_of
 from paretolearn.report.units import Measure
-from paretolearn.report.wording import held_out_measure, loss_title
+from paretolearn.report.wording import criterion_of, held_out_measure, loss_title
 
 _LOGARITHMIC_PAST = 8
 
@@ -86,12 +86,20 @@ class Lines:
     curves: dict[str, Series]
 
 
+def weighs_others(front: Front) -> bool:
+    """Whether its further objectives are measures of their own, as IBEA's are, and not costs."""
+    return len(front.objective_names) > 2 and not cost_of(front).is_for_programs
+
+
 def front_scatter(front: Front, picked: int | None) -> Scatter:
-    """The first objective against size. Three others fill both axes and the markers' shade."""
-    first = Series.of(Measure(front.loss), front.objectives[:, 0], loss_title(front))
-    if len(front.objective_names) < 3:
-        sizes = Series.of_sizes(cost_of(front), front.sizes)
-        return Scatter(sizes, first, picked, is_joined=True, errors=front.standard_errors)
+    """The criterion against size, shaded by any cycles. Three others fill axes and shade."""
+    criterion, losses, errors = criterion_of(front)
+    first = Series.of(criterion, losses, loss_title(front))
+    if not weighs_others(front):
+        sizes, cycles = Series.of_sizes(cost_of(front), front.sizes), cycles_of(front)
+        if cycles is not None and np.ptp(cycles):
+            return Scatter(sizes, first, picked, shade=Series.of_sizes(CYCLES, cycles))
+        return Scatter(sizes, first, picked, is_joined=True, errors=errors)
     x, y = (Series.of(Measure(front.objective_names[i]), front.objectives[:, i]) for i in (1, 2))
     return Scatter(x, y, picked, shade=first if np.ptp(first.values) else None)
 
@@ -105,7 +113,7 @@ def held_out_scatter(run: Run) -> Scatter:
         Level(
             name,
             measure.shown(score.measures[run.measure]),
-            score.size if found.is_joined and name != GUESSING else None,
+            score.size if not weighs_others(run.front) and name != GUESSING else None,
         )
         for name, score in run.baselines.items()
     ]

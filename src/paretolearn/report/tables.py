@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from paretolearn.model.run import Run, Score
+from paretolearn.pareto.costs import CYCLES, RAM
+from paretolearn.pareto.front import cycles_of
 from paretolearn.report import rivals
+from paretolearn.report.plot_data import weighs_others
 from paretolearn.report.units import Measure
-from paretolearn.report.wording import held_out_measure, loss_title
+from paretolearn.report.wording import criterion_of, held_out_measure, loss_title
 from paretolearn.validation.uncertainty import CONFIDENCE
 
 NOT_SCORED = "-"
@@ -52,15 +55,20 @@ def comparison_table(run: Run, point: int) -> TextTable:
 
 def points_table(run: Run) -> TextTable:
     """A row for each point: its size, the search's objectives and, last, its held-out score."""
-    front, loss, held_out = run.front, Measure(run.front.loss), held_out_measure(run)
+    front, first, held_out = run.front, Measure(run.front.loss), held_out_measure(run)
+    criterion, losses, errors = criterion_of(front)
     columns = {
         "point": [str(point) for point in range(len(front))],
         front.cost: [run.cost.format(size) for size in front.sizes],
-        loss_title(front): [loss.text(value) for value in front.objectives[:, 0]],
     }
-    if front.standard_errors is not None:
-        columns["standard error"] = [loss.amount(error) for error in front.standard_errors]
-    if len(front.objective_names) > 2:  # otherwise the second is the size
+    if (cycles := cycles_of(front)) is not None and front.ram is not None:
+        columns[CYCLES.name] = [CYCLES.format(count) for count in cycles]
+        columns[RAM.name] = [RAM.format(size) for size in front.ram]
+    columns[loss_title(front, first)] = [first.text(value) for value in front.objectives[:, 0]]
+    columns[loss_title(front)] = [criterion.text(value) for value in losses]
+    if errors is not None:
+        columns["standard error"] = [criterion.amount(error) for error in errors]
+    if weighs_others(front):
         for name, values in zip(front.objective_names[1:], front.objectives.T[1:], strict=True):
             columns[Measure(name).title] = [Measure(name).text(value) for value in values]
     columns[f"held-out {held_out.title}"] = [

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from paretolearn.codes.base import default_learner
@@ -26,9 +27,18 @@ _LEARNERS = {
 }
 
 
-def loss_title(front: Front) -> str:
-    """What the search minimised, with the rows that it was measured on."""
-    return f"{'validated' if front.validated else 'training'} {Measure(front.loss).title}"
+def criterion_of(front: Front) -> tuple[Measure, np.ndarray, np.ndarray | None]:
+    """What the points are kept and picked by, its values, and their standard errors."""
+    if not front.criterion:
+        return Measure(front.loss), front.objectives[:, 0], front.standard_errors
+    name = front.objective_names[front.criterion]
+    return Measure(name), front.objectives[:, front.criterion], front.criterion_errors
+
+
+def loss_title(front: Front, measure: Measure | None = None) -> str:
+    """A measure, by default the criterion, with the rows that it was measured on."""
+    title = (measure or criterion_of(front)[0]).title
+    return f"{'validated' if front.validated else 'training'} {title}"
 
 
 def held_out_measure(run: Run, name: str | None = None) -> Measure:
@@ -98,8 +108,8 @@ def why_this_point(run: Run, point: int) -> str:
         return why_picked(run)
     if point == run.model.point_index_:
         return f"The search chose it, and you picked point {run.point}. {_why_default(run)}"
-    loss, front = Measure(run.front.loss), run.front
-    own, picked = (loss.text(front.objectives[index, 0]) for index in (point, run.point))
+    front, (loss, losses, _) = run.front, criterion_of(run.front)
+    own, picked = (loss.text(losses[index]) for index in (point, run.point))
     return (
         f"It is not picked. Its {loss_title(front)} is {own}, against {picked} for the picked "
         f"{_named(run, run.point)}."
@@ -113,9 +123,9 @@ def _why_default(run: Run) -> str:
     within = ""
     if limit is not None and front.sizes.min() <= limit < front.sizes.max():
         within = f" within your limit of {run.cost.phrase(limit)}"
-    best, losses = choose(front, limit if within else None), front.objectives[:, 0]
+    best, (loss, losses, _) = choose(front, limit if within else None), criterion_of(front)
     if losses[point] <= losses[best]:
-        return f"It has the {Measure(front.loss).best} {loss_title(front)}{within}."
+        return f"It has the {loss.best} {loss_title(front)}{within}."
     if tolerance is None and isinstance(run.model.search_, SparSelector):
         return f"It is the knee of the front, past which the {loss_title(front)} falls slowly."
     rival = f"the best{within}, {_named(run, best)}"

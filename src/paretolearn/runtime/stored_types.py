@@ -61,7 +61,7 @@ OWN_TYPES = {
     "Summary": StoredType("decisions.summary.Summary"),
     "TableClassifier": StoredType(
         "model.table.TableClassifier",
-        "kept_limits notes points strongest",
+        "kept_limits leaned_on notes points strongest",
         "model.format_2.upgrade",
     ),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),

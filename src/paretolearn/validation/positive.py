@@ -61,7 +61,7 @@ def positive_among(classes: Sequence[Any], positive: Any) -> int:
         return position_of(positive, classes)
     if (evident := evident_positive(classes)) is None:
         raise ValueError(
-            f"This measure is about one class. Name one of {_listed(classes)} as `positive`."
+            f"That is about one class. Name one of {_listed(classes)} with `positive`."
         )
     return evident
 

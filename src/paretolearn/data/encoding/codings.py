@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,9 @@ from paretolearn.data.kinds.spelling import TRUTH, as_text
 from paretolearn.data.table import Column, days_since_1970
 from paretolearn.data.text.vocabulary import Repeats, TermFinder, find_terms
 from paretolearn.program.tokens import as_written
+
+DAYS = "days"
+_MILLISECONDS_OF_A_DAY = 86_400_000
 
 MAX_CATEGORIES = 50
 # Of one column. A model that takes its terms unweighted chooses a few, and the others take all.
@@ -30,6 +34,7 @@ class Coding:
         one output, which is the entry of `numbers` for each of `values`, and NaN for any other.
         A "one_hot" column has a 0/1 output for each of `values`. So has a "text" column, whose
         `values` are terms in sorted order, and in which a missing value is an empty text.
+        A date with `values` has an output for each: its "days", "weekday", "month" or "hour".
         An "index" is a "one_hot" in one output: the position in `values`, or -1 for any other.
     """
 
@@ -44,13 +49,22 @@ class Coding:
 
     @property
     def width(self) -> int:
+        if self.kind == "date":
+            return len(self.values) or 1
         return len(self.values) if self.kind in ("one_hot", "text") else 1
+
+    @property
+    def has_days(self) -> bool:
+        """Whether a date's first output is its days since 1970."""
+        return self.values[:1] in ((), (DAYS,))
 
     @property
     def names(self) -> list[str]:
         """Such as ``"age"``, ``"colour=red"`` or ``"subject: top up"``."""
         if self.kind == "text":
             return [f"{self.column}: {as_written(term)}" for term in self.values]
+        if self.kind == "date" and self.values:
+            return [self.column if v == DAYS else f"{self.column}: {v}" for v in self.values]
         if self.kind == "one_hot":
             return [f"{self.column}={value}" for value in self.values]
         is_indicator = self.numbers in ((0,), (0, 1)) and not self.is_zero_one
@@ -73,6 +87,8 @@ class Coding:
 
     def encode(self, cells: pd.Series) -> Any:
         """The (rows x width) outputs of any column but text."""
+        if self.kind == "date" and self.values:
+            return _parts_of(Coding(self.column, "date").encode(cells)[:, 0], self.values)
         if cells.dtype.kind == "M":
             return days_since_1970(cells)[:, None]
         if not self.values:
@@ -119,6 +135,29 @@ def as_one_number(column: Column) -> Coding:
         return Coding(column.name, "date" if column.kind == "date" else "number")
     numbers = tuple(column.category_numbers().tolist())
     return Coding(column.name, "ordinal", column.categories, numbers)
+
+
+def as_date(name: str, cells: pd.Series) -> Coding:
+    """Its days since 1970, and those of its weekday, month and hour that vary."""
+    names = ("weekday", "month", "hour")
+    parts = _parts_of(days_since_1970(cells.dropna()), names)
+    varying = tuple(compress(names, (parts != parts[:1]).any(axis=0)))
+    return Coding(name, "date", (DAYS, *varying) if varying else ())
+
+
+def _parts_of(days: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """As a program's `Calendar` defines them."""
+    hours = np.rint(np.nan_to_num(days) * _MILLISECONDS_OF_A_DAY) // (_MILLISECONDS_OF_A_DAY / 24)
+    months = (hours // 24).astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    parts = {
+        DAYS: days,
+        "weekday": (hours // 24 + 3) % 7,
+        "month": months % 12 + 1,
+        "hour": hours % 24,
+    }
+    return np.where(
+        np.isnan(days)[:, None], np.nan, np.column_stack([parts[name] for name in names])
+    )
 
 
 def as_indicators(
