@@ -181,9 +181,10 @@ class Holdout:
     def _monotonic_cst(self) -> dict[str, int] | None:
         """It is about the second of two classes."""
         classes = self.data.schema.classes
-        if self.directions and len(classes) == 2 and not positive_among(classes, self.positive):
-            return {name: -direction for name, direction in self.directions.items()}
-        return self.directions or None
+        if not self.directions or len(classes) != 2:
+            return self.directions or None
+        sign = 1 if positive_among(classes, self.positive, "A column's direction") else -1
+        return {name: sign * direction for name, direction in self.directions.items()}
 
     def _search(self, **running: Any) -> Any:
         return make_method(

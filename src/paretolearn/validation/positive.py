@@ -56,12 +56,12 @@ def evident_positive(classes: Any) -> int | None:
     return found[0] if len(classes) == 2 and len(found) == 1 else None
 
 
-def positive_among(classes: Sequence[Any], positive: Any) -> int:
+def positive_among(classes: Sequence[Any], positive: Any, subject: str = "This measure") -> int:
     if positive is not None:
         return position_of(positive, classes)
     if (evident := evident_positive(classes)) is None:
         raise ValueError(
-            f"That is about one class. Name one of {_listed(classes)} with `positive`."
+            f"{subject} is about one class. Name one of {_listed(classes)} with `positive`."
         )
     return evident
 
