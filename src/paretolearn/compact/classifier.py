@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,6 +15,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from paretolearn.compact import arguments
 from paretolearn.compact.deciding import DecidingMixin
+from paretolearn.compact.distillation.given_rows import GivenRows
+from paretolearn.compact.distillation.supervision import (
+    Supervision,
+    TeacherNotStored,
+    name_of,
+    require_y,
+)
 from paretolearn.compact.distillation.teaching import distillation_sets
 from paretolearn.compact.families import FAMILIES
 from paretolearn.compact.families.family import counted
@@ -26,6 +34,7 @@ from paretolearn.compact.search import BudgetProblem, search_for
 from paretolearn.compact.splits import splits_of
 from paretolearn.compact.students import Students
 from paretolearn.compact.sub_problems import series_of_budgets
+from paretolearn.compact.teacher_scores import ImitationScorer, TeacherScore, with_teacher_score
 from paretolearn.compact.training_data import TrainingData, examples_of
 from paretolearn.decisions.tuning import room_for
 from paretolearn.explanation.explainer import Profile
@@ -64,6 +73,10 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
     monotonic_cst : dict or array-like of shape (n_features,), optional
         1 for a column as which rises the probability must never fall, -1 for the opposite, and 0
         for neither. It is that of the second of two classes, or of every label. Only rules compete.
+    teacher : classifier, FrozenEstimator, str or path, optional
+        Joins the blend. A classifier is cloned in each fold, and gets rows as `fit` got them. A
+        frozen one is used as it is. For a `TableClassifier` on text, it may be a sentence encoder
+        in ONNX: its name on the Hugging Face hub, or its folder. `save_model` leaves it out.
     tolerance : float, optional
         After `fit`, select the smallest point within this share of the best loss. By default, the
         smallest that a paired test cannot tell from the best.
@@ -103,6 +116,8 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         The family and shape of each point, in a line.
     classes_ : ndarray
         The classes, or the positions of the labels.
+    teacher_ : TeacherScore or None
+        The `name`, `n_bytes` and validated `loss` of `teacher`.
     history_ : list of dict
         A summary of each generation.
 
@@ -117,6 +132,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
     """
 
     _size_parameter = "max_bytes"
+    teacher_: TeacherScore | None = None
 
     def __init__(
         self,
@@ -127,6 +143,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         max_ram: int | None = None,
         families: Sequence[str] | None = None,
         monotonic_cst: Any = None,
+        teacher: Any = None,
         tolerance: float | None = None,
         scoring: Any = None,
         cv: Any = None,
@@ -143,6 +160,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         self.max_ram = max_ram
         self.families = families
         self.monotonic_cst = monotonic_cst
+        self.teacher = teacher
         self.tolerance = tolerance
         self.scoring = scoring
         self.cv = cv
@@ -156,9 +174,11 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
     def fit(
         self,
         X: ArrayLike,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        unlabelled: ArrayLike | None = None,
     ) -> Self:
         """Search the front.
 
@@ -166,13 +186,15 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
-            Classes, or 0/1 labels.
+            Classes, or 0/1 labels. Without it, the points imitate a frozen `teacher`.
         sample_weight : array-like of shape (n_rows,), optional
             What each row counts for, in training and in the loss. Only their ratios matter.
         groups : array-like of shape (n_rows,), optional
             The rows of a group stay on one side of each split.
+        unlabelled : array-like or sparse matrix of shape (n_more_rows, n_features), optional
+            More rows like X, for the teachers to label. They validate nothing.
         """
-        return self._fit(X, y, sample_weight, groups)
+        return self._fit(X, y, sample_weight, groups, unlabelled=unlabelled)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The (n_rows,) classes, or the (n_rows, n_labels) 0/1 labels. None is unsure."""
@@ -221,35 +243,46 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         groups: Any = None,
         *,
         inputs: Inputs | None = None,
+        unlabelled: Any = None,
+        given: GivenRows | None = None,
     ) -> Self:
-        """`fit`, also for a caller whose X holds the cells of `inputs`."""
+        """`fit`, also for a caller that made the cells of `inputs` from the `given` rows."""
+        require_y(self, self.teacher, y)
         self._check_choice_of_point()
         check_count("n_generations", self.n_generations, least=0)
         sklearn_scorer(self.scoring)
         limits = arguments.limits_of(self.device, self.max_bytes, self.max_cycles, self.max_ram)
-        given, (X, y, weights, data) = X, self._training_data(X, y, sample_weight, inputs)
+        supervision = Supervision(self.teacher, given or GivenRows(X, unlabelled))
+        as_passed, has_y = X, y is not None
+        X, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision)
+        unlabelled = self._checked_unlabelled(unlabelled, inputs)
+        classes = None if data.multilabel else self.classes_
         kinds = arguments.kinds_of(self.families, data.directions is not None)
         platform = arguments.platform_of(self.device, data)
 
         def scorer_for(rows: np.ndarray, default: str) -> Scorer:
-            return Scorer(
+            scorer = Scorer(
                 self.scoring,
                 y[rows],
-                None if data.multilabel else self.classes_,
+                classes,
                 weights=None if weights is None else weights[rows],
                 groups=rows if groups is None else np.asarray(groups)[rows],
-                X=rows_for_scorer(self, given, rows),
+                X=rows_for_scorer(self, as_passed, rows),
                 default=default,
             )
+            imitates = not has_y and default == "log_loss"
+            return ImitationScorer(scorer, data.labelled.targets[rows]) if imitates else scorer
 
         # A table is tied to a checkpoint later, since format 2 knew it in another encoding.
         arrays = {"X": X} if inputs is None else {}
+        arrays["unlabelled"] = unlabelled
         with driving(self, **arrays, y=y, sample_weight=weights, groups=groups) as driver:
             if inputs is not None:
                 driver.depend_on("data (cells)", X)
             data = replace(data, seed=driver.seed)
             splits = splits_of(self._splitter(), X, y, groups, driver.seed, data.recipe)
             driver.depend_on("cv", splits)
+            data = supervision.added_to(data, unlabelled, classes, driver)
             sets = distillation_sets(data, splits, driver)
             families = [[*FAMILIES.values()][kind] for kind in kinds]
             series = series_of_budgets(sets[-1], families, platform, limits)
@@ -262,6 +295,9 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
             plain = plain_candidates(students, kinds, len(series[0]) - 1)
             finalists = finalists_of(trials, plain, students, driver)
             front, points = front_of(finalists, sets, scorer_for, platform, limits)
+            front, self.teacher_ = with_teacher_score(
+                front, points, sets, scorer_for, supervision, has_y, driver.notes
+            )
         self.models_ = [point.finalist.program for point in points]
         self._summaries = [point.summary for point in points]
         self._profiles = _profiles_of(self.models_, data)
@@ -270,18 +306,22 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         return self._conclude(driver, state, front)
 
     def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, inputs: Inputs | None
+        self, X: Any, y: Any, sample_weight: Any, inputs: Inputs | None, supervision: Supervision
     ) -> tuple[Any, np.ndarray, np.ndarray | None, TrainingData]:
         """The checked rows; the target as a `Scorer` takes it; the user's weights; and all three."""
         finite = True if inputs is None else "allow-nan"
-        X, y = validate_data(
-            self, X, y, multi_output=True, ensure_min_samples=2, ensure_all_finite=finite, **_ROWS
-        )
-        if y.shape[1:] == (1,) and not sparse.issparse(y) and not np.isin(y, (0, 1)).all():
-            y = column_or_1d(y, warn=True)
+        checks = {"ensure_min_samples": 2, "ensure_all_finite": finite, **_ROWS}
+        if y is None:
+            X = validate_data(self, X, **checks)
+            y, labels, classes = supervision.imitated()
+        else:
+            X, y = validate_data(self, X, y, multi_output=True, **checks)
+            if y.shape[1:] == (1,) and not sparse.issparse(y) and not np.isin(y, (0, 1)).all():
+                y = column_or_1d(y, warn=True)
+            labels, classes = as_labels(y)
+            y = labels.astype(np.int8) if classes is None else labels.argmax(axis=1)
         inputs = Inputs.of_numbers(X.shape[1]) if inputs is None else inputs
         self.n_features_in_ = len(inputs)
-        labels, classes = as_labels(y)
         self.classes_ = label_classes(labels.shape[1]) if classes is None else classes
         weights = checked_weights(sample_weight, len(labels))
         labelled, recipe = examples_of(X, inputs, labels, classes is None, weights), inputs.recipe()
@@ -294,12 +334,15 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
             room_for(labelled.n_scores, classes is None, self.scoring),
             directions=arguments.directions_of(self.monotonic_cst, inputs, names, labelled.softmax),
         )
-        return (
-            X,
-            labels.astype(np.int8) if classes is None else labels.argmax(axis=1),
-            weights,
-            data,
-        )
+        return X, y, weights, data
+
+    def _checked_unlabelled(self, rows: Any, inputs: Inputs | None) -> Any:
+        if rows is None or not np.shape(rows)[0]:
+            return None
+        try:
+            return rows if inputs else validate_data(self, rows, reset=False, **_ROWS)
+        except ValueError as error:
+            raise ValueError(f"`unlabelled` must hold rows like those of X. {error}") from None
 
     def _refit(
         self,
@@ -309,11 +352,16 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         groups: Any = None,
         *,
         inputs: Inputs | None = None,
+        unlabelled: Any = None,
+        given: GivenRows | None = None,
     ) -> Self:
         """Train the same points on these rows. None grows, and the losses stay as validated."""
-        data = replace(self._training_data(X, y, sample_weight, inputs)[-1], seed=self.seed_)
+        supervision = Supervision(self.teacher_ and self.teacher, given or GivenRows(X, unlabelled))
+        data = self._training_data(X, y, sample_weight, inputs, supervision)[-1]
+        data, classes = replace(data, seed=self.seed_), None if data.multilabel else self.classes_
         platform = arguments.platform_of(self.device, data)
         with refitting(self.seed_, self.n_jobs) as driver:
+            data = supervision.added_to(data, unlabelled, classes, driver)
             self.models_ = retrained(self.models_, self._plan, data, platform, driver)
         self.front_ = with_programs(self.front_, self.models_, platform, self.n_features_in_)
         self._profiles = _profiles_of(self.models_, data)
@@ -330,6 +378,12 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         self.__dict__.pop("_plan", None)
         if hasattr(self, "_summaries"):  # format 2 has none
             self._summaries, self._profiles = [self._summaries[point]], [self._profiles[point]]
+
+    def _for_storage(self) -> Self:
+        stored = copy(self)
+        if self.teacher is not None:
+            stored.teacher = TeacherNotStored(name_of(self.teacher))
+        return stored
 
     def _select(self, point: int) -> None:
         super()._select(point)

@@ -57,10 +57,10 @@ def nothing_fits(
 def _most_bytes(data: DistillationSet, budget: Budget) -> int:
     """What the largest network that is worth its time would take."""
     recipe, features = data.data.recipe, np.sort(data.ranked_features(budget.order))
-    n_weights = (len(features) + 1 + data.n_scores) * recipe.most_units(data.n_rows)
+    n_weights = (len(features) + 1 + data.n_scores) * recipe.most_units(data.n_effective)
     readers = data.data.inputs.readers(features, np.ones(len(features)))
     widest = sum(reader.n_bytes for reader in readers) + n_weights * _BITS_OF_THE_LARGEST // 8
-    return min(widest, recipe.most_weights(data.n_rows) * _BITS_OF_THE_LARGEST // 8)
+    return min(widest, recipe.most_weights(data.n_effective) * _BITS_OF_THE_LARGEST // 8)
 
 
 def _sizes(least: int, most: int, limit: int) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from paretolearn.compact.distillation.scaling import LARGEST_VALUE
+from paretolearn.compact.distillation.scaling import require_storable
 from paretolearn.compact.examples import Examples
 from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.program.decisions import Decision, Labels, plain_decision
@@ -16,6 +16,7 @@ from paretolearn.program.decisions import Decision, Labels, plain_decision
 if TYPE_CHECKING:
     from paretolearn.compact.distillation.recipe import Recipe
     from paretolearn.compact.distillation.teachers import Teacher
+    from paretolearn.compact.distillation.variants import Variants
 
 _SPARSE_BELOW = 0.1
 
@@ -30,6 +31,8 @@ class Stream(IntEnum):
     SYNTHETIC_ROWS = 4
     RANKING = 5
     TUNING = 6
+    UNLABELLED = 7
+    VARIANTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,10 @@ class TrainingData:
         As large as the one that each point will get, so that a model leaves room for it.
     directions : ndarray of shape (n_features,), or None
         1 where the scores must not fall as the feature rises, -1 where they must not rise, else 0.
+    variants : Variants or None
+        Synthetic texts, which take the place of the recipe's synthetic rows.
+    has_own_teacher : bool
+        Whether the first of `teachers` is the user's.
     """
 
     labelled: Examples
@@ -55,6 +62,8 @@ class TrainingData:
     unlabelled: Any = None
     directions: np.ndarray | None = None
     seed: int = 0
+    variants: "Variants | None" = None
+    has_own_teacher: bool = False
 
     @property
     def multilabel(self) -> bool:
@@ -73,12 +82,7 @@ def examples_of(
 ) -> Examples:
     """`labels` has a 0/1 column for each class or label. Rows are CSR if nearly all is zero."""
     values = cells.data if sparse.issparse(cells) else cells
-    if (
-        values.size
-        and (largest := max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)))
-        > LARGEST_VALUE
-    ):
-        raise ValueError(f"X holds {largest:g}; a stored model takes up to {LARGEST_VALUE:g}.")
+    require_storable(cells, "X")
     is_sparse = np.count_nonzero(values) < _SPARSE_BELOW * np.prod(cells.shape, dtype=float)
     if inputs.n_terms or (is_sparse and (inputs.categories == NUMBER).all()):
         cells = sparse.csr_array(cells)

@@ -11,6 +11,7 @@ from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.table import Table
+from paretolearn.model.given_table import located, unlabelled_table
 from paretolearn.model.points import Points
 from paretolearn.model.table_inputs import TableInputs, directions_by_column
 from paretolearn.pareto.front import Front
@@ -38,14 +39,30 @@ class CompactPoints(Points):
 
     @classmethod
     def fitted_to(
-        cls, search: Any, table: Table, schema: Schema, y: np.ndarray, **metadata: Any
+        cls, search: Any, table: Table, schema: Schema, y: Any, **metadata: Any
     ) -> tuple[Self, Any, Any]:
-        """A compact model folds its scaling into its weights, and fills in missing values itself."""
+        """A compact model folds its scaling into its weights, and fills in missing values itself.
+
+        `metadata` also holds the rows as they were `given`.
+        """
+        given, more = metadata.pop("given"), None
+        if given.unlabelled is not None:
+            more = unlabelled_table(given.unlabelled, table, schema)
         directions = directions_by_column(search.monotonic_cst, schema)
-        encoder = Encoder(None, as_cells=True, whole_dates={n for n in directions if directions[n]})
-        cells, encoder = encoder.fit_transform(table), encoder.with_categories_as("one_hot")
+        as_cells = Encoder(
+            None, as_cells=True, whole_dates={n for n in directions if directions[n]}
+        )
+        cells = as_cells.fit_transform(table, unlabelled=more)
+        if more and more is not given.unlabelled:  # a file's reader has said them
+            as_cells.notices_ += [f"In the unlabelled rows: {notice}" for notice in more.notices]
+        encoder = as_cells.with_categories_as("one_hot")
         search._fit(
-            cells, y, **metadata, inputs=TableInputs.of(encoder, schema, not table.is_sparse)
+            cells,
+            y,
+            **metadata,
+            inputs=TableInputs.of(encoder, schema, not table.is_sparse),
+            unlabelled=more and as_cells.transform(more),
+            given=located(given, table, more, encoder),
         )
         return cls(search, encoder.sources_, not table.is_sparse), encoder, cells
 
@@ -93,6 +110,9 @@ class CompactPoints(Points):
         self, encoder: Encoder, schema: Schema, X: Any, y: np.ndarray, **metadata: Any
     ) -> Self:
         inputs = TableInputs.of(encoder, schema, self.indexed)
+        given = metadata["given"]
+        metadata["given"] = located(given, given.X, given.unlabelled, encoder)
+        metadata["unlabelled"] = given.unlabelled and self.encoded(encoder, given.unlabelled)
         return replace(self, search=copy(self.search)._refit(X, y, **metadata, inputs=inputs))
 
 

@@ -30,7 +30,7 @@ class Points:
 
     @classmethod
     def fitted_to(
-        cls, search: Any, table: Table, schema: Schema, y: np.ndarray, **metadata: Any
+        cls, search: Any, table: Table, schema: Schema, y: Any, **metadata: Any
     ) -> tuple[Self, Any, Any]:
         """The fitted points, the encoder that gives what they take, and the encoded rows."""
         encoder = encoder_for(search, cls.scaling(y))

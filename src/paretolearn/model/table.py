@@ -21,6 +21,8 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.compact.deciding import DecidingMixin
+from paretolearn.compact.distillation.given_rows import GivenRows
+from paretolearn.compact.distillation.supervision import require_y
 from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_like, table_of
@@ -31,6 +33,7 @@ from paretolearn.data.targets import amount_notices
 from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.model import extrapolation, leakage
 from paretolearn.model.compact import CompactPoints
+from paretolearn.model.given_table import imitated_target, joined_tables
 from paretolearn.model.points import Points
 from paretolearn.model.selection import SelectedPoints
 from paretolearn.model.terms import StrongestTerms
@@ -127,9 +130,11 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
     def fit(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        unlabelled: Any = None,
     ) -> Self:
         """Encode the rows, and search the front.
 
@@ -139,16 +144,18 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
             Or a list or Series of texts.
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
             Classes; labels as 0 and 1; or a list of tags for each row, which become labels.
+            Without it, the points imitate the search's frozen `teacher`.
         sample_weight : array-like of shape (n_rows,), optional
         groups : array-like of shape (n_rows,), optional
             Rows of one group, such as a patient's, stay in one fold.
+        unlabelled : like X, optional
+            More rows, for the teachers of a `CompactClassifier` to label.
         """
         search = self._unfitted_search()
         points = _points_for(search)
-        if y is None:
-            raise ValueError("TableClassifier requires y to be passed, but the target y is None.")
+        require_y(self, teacher := getattr(search, "teacher", None), y)
         given, X = X, as_pandas(X)
-        target, labels = target_of(y)
+        target, labels = target_of(imitated_target(teacher, given) if y is None else y)
         text = points.reads_text if self.text is None else self.text
         table, schema = table_of(X, text or ())
         check_consistent_length(table.X, target)
@@ -160,8 +167,11 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
             groups = leakage.many_copies_in(table)
             notes += ["Validation kept the copies of a row in one fold."] * (groups is not None)
         metadata = _metadata(search, sample_weight=sample_weight, groups=groups)
+        metadata |= _more_rows(search, given, unlabelled)
         with scoring_on(search, None if table is X else given):
-            fitted = points.fitted_to(search, table, schema, target, **metadata)
+            fitted = points.fitted_to(
+                search, table, schema, None if y is None else target, **metadata
+            )
         self._take_over(*fitted, target)
         self.schema_, self._notes = schema, [*table.notices, *self.encoder_.notices_, *notes]
         self.n_features_in_ = len(
@@ -243,6 +253,7 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
     history_ = _of_search("history_")
     n_generations_ = _of_search("n_generations_")
     n_evaluations_ = _of_search("n_evaluations_")
+    teacher_ = _of_search("teacher_")
     seed_ = _of_search("seed_")
     stop_reason_ = _of_search("stop_reason_")
 
@@ -328,13 +339,19 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         self.search = self._unfitted_search()
         self.search._record_choice(size, tolerance, **limits)
 
-    def _refit(self, tables: list[Table], y: np.ndarray, groups: Any = None) -> None:
+    def _refit(
+        self,
+        tables: list[Table],
+        y: np.ndarray,
+        groups: Any = None,
+        unlabelled: Table | None = None,
+    ) -> None:
         """Train the same points, in the same encoding, on the rows of `tables`."""
         parts = [self._points.encoded(self.encoder_, table) for table in tables]
         X = sparse.vstack(parts, format="csr") if self.encoder_.is_sparse_ else np.vstack(parts)
-        points = self._points.refitted(
-            self.encoder_, self.schema_, X, y, **_metadata(self.search_, groups=groups)
-        )
+        metadata = _metadata(self.search_, groups=groups)
+        metadata |= _more_rows(self.search_, joined_tables(tables), unlabelled)
+        points = self._points.refitted(self.encoder_, self.schema_, X, y, **metadata)
         self._take_over(points, self.encoder_, X, y)
         self._select(self.point_index_)
 
@@ -353,6 +370,17 @@ def _points_for(search: Any) -> type[Points]:
     if not hasattr(search, "predict"):
         raise ValueError(f"search must be one of our searches, or a classifier; got {search!r}.")
     return Points
+
+
+def _more_rows(search: Any, X: Any, unlabelled: Any) -> dict[str, Any]:
+    if isinstance(search, CompactClassifier):
+        return {"given": GivenRows(X, unlabelled)}
+    if unlabelled is not None:
+        raise ValueError(
+            f"{type(search).__name__} has no teachers to label rows. Leave `unlabelled` out, or "
+            "search with CompactClassifier."
+        )
+    return {}
 
 
 def _draws_its_own_folds(search: Any) -> bool:

@@ -49,6 +49,9 @@ class Front:
         Its standard errors, if it is not the first.
     ram : ndarray of shape (n_points,) or None
         On a device, the bytes of RAM that each point takes.
+    agreement : ndarray of shape (n_points,) or None
+        With a teacher that came fitted, the share of the validated rows on which each point finds
+        the same class the likeliest.
     """
 
     objectives: np.ndarray
@@ -62,6 +65,7 @@ class Front:
     criterion: int = 0
     criterion_errors: np.ndarray | None = None
     ram: np.ndarray | None = None
+    agreement: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not self.cost:
@@ -85,6 +89,8 @@ class Front:
         if self.ram is not None:
             frame[CYCLES.column] = frame[CYCLES.column].astype(int)
             frame[RAM.column] = self.ram
+        if self.agreement is not None:
+            frame["agreement"] = self.agreement
         return frame.rename_axis("point")
 
     def __repr__(self) -> str:
@@ -113,7 +119,7 @@ def take(front: Front, points: Sequence[int] | np.ndarray) -> Front:
         solutions: Any = front.solutions[points]
     else:
         solutions = [front.solutions[point] for point in points]
-    names = "objectives", "sizes", "standard_errors", "criterion_errors", "ram"
+    names = "objectives", "sizes", "standard_errors", "criterion_errors", "ram", "agreement"
     columns = {name: getattr(front, name) for name in names if getattr(front, name) is not None}
     return replace(front, solutions=solutions, **{name: columns[name][points] for name in columns})
 

@@ -64,6 +64,8 @@ def from_records(value: Any) -> Any:
 
 
 def _state_of(instance: Any, private: list[str]) -> dict[str, Any]:
+    if hasattr(instance, "_for_storage"):
+        instance = instance._for_storage()
     if hasattr(instance, "from_dict"):
         return {"json": json.dumps(instance.to_dict())}
     if is_dataclass(instance):

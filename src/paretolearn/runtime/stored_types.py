@@ -8,11 +8,11 @@ class StoredType:
     """Where a class lives today, and the state that it has besides its public one.
 
     The public state of a dataclass is its fields, and that of an estimator its parameters and
-    fitted attributes. `private` names further keys; the key ``a`` is the attribute ``_a``.
-    Nothing else is stored, so a cache must rebuild itself. A class with `to_dict` and `from_dict`
-    is stored as one string of JSON, since skops is slow on many small objects.
-
-    `upgrade` names a function that brings a loaded object up to date, if it is of an earlier format.
+    fitted attributes. `private` names further keys; the key ``a`` is the attribute ``_a``. Nothing
+    else is stored, so a cache must rebuild itself. A class with `to_dict` and `from_dict` is stored
+    as one string of JSON, since skops is slow on many small objects. One with `_for_storage` is
+    stored as what that gives. `upgrade` names a function that brings a loaded object up to date, if
+    it is of an earlier format.
     """
 
     home: str
@@ -64,6 +64,8 @@ OWN_TYPES = {
         "kept_limits leaned_on notes points strongest",
         "model.format_2.upgrade",
     ),
+    "TeacherNotStored": StoredType("compact.distillation.supervision.TeacherNotStored"),
+    "TeacherScore": StoredType("compact.teacher_scores.TeacherScore"),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }

@@ -1,7 +1,8 @@
 """The weights by which the teachers' logits are added up."""
 
 import numpy as np
-from scipy.optimize import minimize
+from numpy.typing import ArrayLike
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_expit, log_softmax
 
 from paretolearn.compact.examples import Examples
@@ -9,8 +10,8 @@ from paretolearn.compact.examples import Examples
 _MOST_BLENDED_SCORES = 500_000
 
 
-def blend_of(logits: np.ndarray, held_out: Examples) -> np.ndarray:
-    """The weights, none negative, of least log loss for (teachers x rows x scores) logits."""
+def blend_of(logits: np.ndarray, held_out: Examples, most: ArrayLike = np.inf) -> np.ndarray:
+    """The weights, from 0 to `most`, of least log loss for (teachers x rows x scores) logits."""
     every = slice(None, None, 1 + logits[0].size // _MOST_BLENDED_SCORES)
     logits, targets = logits[:, every].astype(float), held_out.targets[every]
     weights = held_out.weights[every, None]
@@ -28,4 +29,4 @@ def blend_of(logits: np.ndarray, held_out: Examples) -> np.ndarray:
         return blend @ blend / 2 - (weights * terms).sum(), blend + slopes
 
     start = np.full(len(flat), 1 / len(flat))
-    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(flat)).x / sizes
+    return minimize(loss, start, jac=True, bounds=Bounds(0, sizes * most)).x / sizes

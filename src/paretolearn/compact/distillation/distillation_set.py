@@ -13,6 +13,7 @@ from paretolearn.compact.examples import Examples, activation
 from paretolearn.compact.training_data import Stream, TrainingData
 
 _SHARE_OF_TRUTH_IN_VALIDATION = 0.3
+_VARIANTS_FOR_A_ROW = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,10 @@ class DistillationSet:
         Rankings of the positions in a scaling, best first.
     has_costly_inputs : bool
         Whether those came from `Inputs.orders`, and so bind every family.
+    n_effective : int
+        How many labelled rows all of `taught` is worth, for the size and training of a student.
+    own_teacher_logits : ndarray or None
+        What the user's teacher said about the held-out rows.
     cache : dict
         For what a family derives from these rows.
     """
@@ -48,6 +53,8 @@ class DistillationSet:
     scaled: list[tuple[Scaling, Any]]
     orders: list[np.ndarray]
     has_costly_inputs: bool
+    n_effective: int
+    own_teacher_logits: np.ndarray | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,7 +74,7 @@ class DistillationSet:
         share, n_rows = self.tuning.share_of_truth, self.n_rows
         targets, weights = self.taught.targets.copy(), self.taught.weights.copy()
         targets[:n_rows] += share * (self.truth.targets - targets[:n_rows])
-        weights[:n_rows] *= max(1, share * len(weights) / n_rows)
+        weights[:n_rows] *= max(1, share * len(weights) / self.n_effective)
         return replace(self.taught, targets=targets, weights=weights)
 
     def with_tuning(self, **changes: Any) -> "DistillationSet":
@@ -99,8 +106,19 @@ def distillation_set(
     features = fold.scaling.features
     orders = [np.searchsorted(features, o[np.isin(o, features)]) for o in fold.orders or ()]
     orders = [order if len(order) else np.zeros(1, int) for order in orders]
+    n_variants = fold.n_training - fold.n_real if data.variants else 0
+    n_effective = fold.n_real + n_variants // _VARIANTS_FOR_A_ROW if tuning.teachers else n_rows
     made = DistillationSet(
-        data, tuning, taught, truth, validation, fold.test, scaled, orders, bool(orders)
+        data,
+        tuning,
+        taught,
+        truth,
+        validation,
+        fold.test,
+        scaled,
+        orders,
+        bool(orders),
+        n_effective,
     )
     if orders:
         return made

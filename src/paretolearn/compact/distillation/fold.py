@@ -34,7 +34,8 @@ class Fold:
         The rows to be scored. After `with_rows_to_teach` they are the sample, the unlabelled rows,
         synthetic ones, the held-out rows, and any synthetic ones near those. Before, the held-out.
     sources : ndarray
-        The row that each of them is or was made from. Unlabelled rows count on from the labelled.
+        The row that each of them is or was made from. Unlabelled rows count on from the labelled,
+        and variants of texts, which are their own sources, from those.
     n_real, n_training : int
         How many of the first are labelled or unlabelled, and how many are those or synthetic.
     """
@@ -67,11 +68,12 @@ class Fold:
         data, rng = self.data, self.data.generator(Stream.SYNTHETIC_ROWS, self.number)
         real, sources = data.labelled.rows[self.sample], self.sample
         if data.unlabelled is not None:
-            taken = np.sort(rng.permutation(data.unlabelled.shape[0])[:MOST_ROWS])
-            real = stacked([real, data.unlabelled[taken]])
-            sources = np.append(sources, len(data.labelled.targets) + taken)
+            real, first = stacked([real, data.unlabelled]), len(data.labelled.targets)
+            sources = np.append(sources, first + np.arange(data.unlabelled.shape[0]))
 
         def near(cells: Any, positions: np.ndarray, count: int) -> tuple[Any, np.ndarray]:
+            if data.variants and count:
+                return data.variants.of(positions)
             rows, made_from = data.recipe.synthetic_rows(self, cells, count, tuning, rng)
             return rows, positions[made_from]
 
@@ -86,7 +88,7 @@ class Fold:
             scaled=self.scaling(data.inputs.take(cells, self.scaling.features)),
             sources=np.concatenate([positions for _, positions in parts]),
             n_real=len(sources),
-            n_training=len(sources) + n_synthetic,
+            n_training=len(sources) + len(parts[1][1]),
         )
 
 

@@ -66,6 +66,10 @@ class Recipe:
     rows_for_one_split: ClassVar[int] = 6000
     tunes_students: ClassVar[bool] = True
 
+    def with_unlabelled(self, cells: Any) -> "Recipe":
+        """For a fit that also has these rows."""
+        return self
+
     def scaling(
         self, labelled: Examples, inputs: Inputs, features: np.ndarray | None, logs: bool
     ) -> Scaling:

@@ -205,6 +205,13 @@ def _skewness(values: np.ndarray) -> Any:
     return (centred * centred * centred).mean(axis=-1)
 
 
+def require_storable(cells: Any, name: str) -> None:
+    values = cells.data if sparse.issparse(cells) else cells
+    largest = values.size and max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
+    if largest > LARGEST_VALUE:
+        raise ValueError(f"{name} holds {largest:g}; a stored model takes up to {LARGEST_VALUE:g}.")
+
+
 def times(rows: Any, factors: np.ndarray) -> Any:
     """Each column times its factor, as float32."""
     if not sparse.issparse(rows):

@@ -41,11 +41,14 @@ class Teacher:
         A teacher with none is never dropped.
     is_stepwise : bool
         Whether it works by thresholds on single columns.
+    most_weight : float
+        In the blend.
     """
 
     logits: Callable[..., np.ndarray]
     settings: dict[str, tuple[float, ...]] = field(default_factory=dict)
     is_stepwise: bool = False
+    most_weight: float = np.inf
 
     @property
     def defaults(self) -> dict[str, float]:
@@ -139,8 +142,8 @@ def forest(fold: "Fold", rng: Generator, rows_per_leaf: float) -> np.ndarray:
         n_jobs=1,
     )
     targets = sample.targets if sample.n_scores > 1 else sample.targets[:, 0]
-    model.fit(_for_trees(sample.rows), targets, sample.weights)
-    shares = model.predict(_for_trees(fold.scaled)).reshape(len(fold.sources), -1)
+    model.fit(for_trees(sample.rows), targets, sample.weights)
+    shares = model.predict(for_trees(fold.scaled)).reshape(len(fold.sources), -1)
     return _log_odds(shares, fold.labelled)
 
 
@@ -178,7 +181,7 @@ TEACHERS = (
 )
 
 
-def _for_trees(rows: Any) -> Any:
+def for_trees(rows: Any) -> Any:
     """scikit-learn's trees refuse 64-bit indices."""
     if not sparse.issparse(rows):
         return rows

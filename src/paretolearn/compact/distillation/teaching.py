@@ -79,10 +79,16 @@ def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> list[Distillat
     if len(ready) > 1:
         held_out = [each[:, fold.held_out] for fold, each in zip(ready, of_folds, strict=True)]
         truth = ready[0].data.labelled[np.concatenate([fold.test for fold in ready])]
-        tuning = replace(tuning, blend=tuple(blend_of(np.concatenate(held_out, axis=1), truth)))
+        most = [np.inf, *(ready[0].data.teachers[number].most_weight for number in tuning.teachers)]
+        blend = blend_of(np.concatenate(held_out, axis=1), truth, most)
+        tuning = replace(tuning, blend=tuple(blend))
     blended = [np.tensordot(np.array(tuning.blend, np.float32), each, 1) for each in of_folds]
     ranking = driver.workers((ready, blended, tuning), local=True)
-    return list(ranking.map(distillation_set, positions, "Ranking the inputs"))
+    sets = list(ranking.map(distillation_set, positions, "Ranking the inputs"))
+    if ready[0].data.has_own_teacher and tuning.teachers:
+        own = (each[1, fold.held_out].copy() for fold, each in zip(ready, of_folds, strict=True))
+        sets = [replace(each, own_teacher_logits=next(own)) for each in sets]
+    return sets
 
 
 def _logits(shared: tuple[list[Fold], Tuning], task: tuple[int, int]) -> np.ndarray:

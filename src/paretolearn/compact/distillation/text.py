@@ -46,6 +46,8 @@ class TextRecipe(Recipe):
         About 1 for each feature, and more for one that has to earn its place.
     without_repeats : callable
         Takes each term's number of texts, and gives 0 for those that only repeat another term.
+    unlabelled : csr_array or None
+        Cells whose terms count too.
     """
 
     # Neighbouring sizes differ by less than one split of five can tell.
@@ -55,16 +57,22 @@ class TextRecipe(Recipe):
     n_numbers: int
     penalties: np.ndarray
     without_repeats: Callable[[np.ndarray], np.ndarray]
+    unlabelled: Any = None
+
+    def with_unlabelled(self, cells: Any) -> "TextRecipe":
+        return replace(self, unlabelled=cells)
 
     def scaling(
         self, labelled: Examples, inputs: Inputs, features: np.ndarray | None, logs: bool
     ) -> Scaling:
         """The numbers, and the commonest terms with their inverse document frequencies."""
         cells, first = labelled.rows, inputs.columns[self.n_numbers]
-        counts = self.without_repeats(np.bincount(cells.indices, minlength=cells.shape[1])[first:])
+        parts = [part for part in (cells, self.unlabelled) if part is not None]
+        counts = sum(np.bincount(part.indices, minlength=part.shape[1]) for part in parts)
+        counts, n_texts = self.without_repeats(counts[first:]), sum(p.shape[0] for p in parts)
         n_kept = np.clip((counts >= _LEAST_TEXTS).sum(), 1, _MOST_CANDIDATES)
         kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
-        rarity = 1 + np.log((1 + cells.shape[0]) / (1 + counts[kept]))
+        rarity = 1 + np.log((1 + n_texts) / (1 + counts[kept]))
         factors = rarity / np.sqrt(rarity.min() * rarity.max())
         terms = replace(Scaling.identity(self.n_numbers + kept), factors=factors, is_term=kept >= 0)
         if not self.n_numbers:

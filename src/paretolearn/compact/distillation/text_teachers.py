@@ -39,7 +39,14 @@ def _normed(rows: Any, n_numbers: int) -> sparse.csr_array:
 
 def _parts(fold: Fold) -> tuple[Examples, Any, int]:
     """What to learn from, what to score, and how many of their columns are numbers."""
-    return fold.labelled, fold.scaled, len(fold.scaling) - fold.scaling.n_terms
+    examples, n_numbers = fold.labelled, len(fold.scaling) - fold.scaling.n_terms
+    # The weights of a term that only unlabelled texts have would stay at their random start.
+    is_learnable = np.bincount(examples.rows.indices, minlength=len(fold.scaling)) > 0
+    is_learnable[: n_numbers + 1] = True
+    if is_learnable.all():
+        return examples, fold.scaled, n_numbers
+    rows, asked = examples.rows[:, is_learnable], fold.scaled[:, is_learnable]
+    return replace(examples, rows=rows), asked, n_numbers
 
 
 def linear_code(fold: Fold, rng: Generator) -> np.ndarray:

@@ -78,7 +78,8 @@ class Networks:
             warm = warm_started(start, Weights(layers, int(relu[0])), *shared)
             start = shrink_and_perturb(warm, start)
         recipe, rows = data.data.recipe, data.scaled[shape.logs][1]
-        settings = recipe.optimiser(shape, data.n_rows, data.tuning, final and not shape.plain)
+        n_rows = data.n_rows if shape.plain else data.n_effective
+        settings = recipe.optimiser(shape, n_rows, data.tuning, final and not shape.plain)
         examples = replace(data.examples, rows=rows)
         if shape.plain:
             examples = replace(data.truth, rows=rows[: data.n_rows])
@@ -208,7 +209,10 @@ def _filled(
     shape: Shape, data: DistillationSet, budget: Budget, keep_inputs: bool = False
 ) -> Shape:
     """The nearest shape that fits its budget and leaves little of it unused."""
-    n_inputs, most_units = len(data.orders[budget.order]), data.data.recipe.most_units(data.n_rows)
+    n_inputs, most_units = (
+        len(data.orders[budget.order]),
+        data.data.recipe.most_units(data.n_effective),
+    )
     first_bits, bits = (
         min(budget.bits, key=lambda bits: abs(bits - wanted))
         for wanted in (shape.first_bits, shape.bits)

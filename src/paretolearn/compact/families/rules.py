@@ -92,7 +92,7 @@ class RuleSums:
                 if not budget.admits(untrained(total.rules)):
                     total.cut_to(0)
             grower = RuleGrower(total, binning, shape.depth, 2 + shape.bits * data.n_scores / 8)
-            most = min(_MOST_RULES, data.n_rows // _ROWS_FOR_A_RULE + 1)
+            most = min(_MOST_RULES, data.n_effective // _ROWS_FOR_A_RULE + 1)
             grower.grow(lambda rules: budget.admits(untrained(rules)), most)
         if not (total.rules and budget.admits(untrained(total.rules))):
             return Student(self.smallest(data, budget), [])

@@ -109,7 +109,8 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Table, y: Any = None) -> Any:
+    def fit_transform(self, X: Table, y: Any = None, unlabelled: Table | None = None) -> Any:
+        """The words of `unlabelled`, which has the same columns, can become terms too."""
         self.codings_: list[Coding] = []
         self.notices_: list[str] = []
         self.is_sparse_ = X.is_sparse and not self.dense
@@ -129,7 +130,8 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         blocks = [self._fit_numbers(X)] if self.codings_ else []
         for position, column in enumerate(X.columns):
             if column.is_free_text and not self.one_per_column:
-                blocks += self._fit_terms(column.name, texts_of(X.series(position)))
+                more = texts_of(unlabelled.series(position)) if unlabelled else []
+                blocks += self._fit_terms(column.name, texts_of(X.series(position)), more)
         if not blocks:
             raise ValueError(" ".join(["There is no column to learn from.", *self.notices_]))
         return self._side_by_side(blocks)
@@ -144,8 +146,8 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self.offset_, self.scale_ = _learn_scaling(encoded, self.scaling)
         return self._rescale(encoded)
 
-    def _fit_terms(self, name: str, texts: list[str]) -> list[sparse.csr_array]:
-        coding = as_terms(name, texts, weighted=self.per_length, dense=self.dense)
+    def _fit_terms(self, name: str, texts: list[str], more: list[str]) -> list[sparse.csr_array]:
+        coding = as_terms(name, texts + more, weighted=self.per_length, dense=self.dense)
         if n_long := sum(len(text) > MOST_CHARACTERS_OF_A_TEXT for text in texts):
             self.notices_.append(
                 f"Column {name!r} has {counted(n_long, 'text')} of over "

@@ -1,0 +1,123 @@
+"""What a fit learns from besides X and y: the user's own teacher, and unlabelled rows."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from paretolearn.compact.distillation import classifier_teacher
+from paretolearn.compact.distillation.classifier_teacher import ClassifierTeacher, is_frozen
+from paretolearn.compact.distillation.encoder_teacher import encoder_teachers
+from paretolearn.compact.distillation.given_rows import GivenRows, JoinedRows
+from paretolearn.compact.distillation.scaling import stacked
+from paretolearn.compact.distillation.sentence_encoder import SentenceEncoder
+from paretolearn.compact.distillation.teachers import Teacher
+from paretolearn.compact.distillation.unlabelled import with_unlabelled
+from paretolearn.compact.distillation.variants import with_variants
+from paretolearn.compact.training_data import Stream, TrainingData
+from paretolearn.search.driver import Driver
+
+_VARIANTS_END = 0.2  # as a share of `max_time`
+
+
+@dataclass(frozen=True)
+class TeacherNotStored:
+    """Takes the place of `teacher` in a stored model, which so needs nothing of it."""
+
+    name: str
+
+
+def name_of(teacher: Any) -> str:
+    """Without any folders that lead to it."""
+    teacher = teacher.name if isinstance(teacher, SentenceEncoder | TeacherNotStored) else teacher
+    if isinstance(teacher, str | os.PathLike):
+        path = Path(teacher).expanduser()
+        return path.resolve().name if path.exists() else os.fspath(teacher)
+    teacher = teacher.estimator if is_frozen(teacher) else teacher
+    return type(teacher.steps[-1][1] if hasattr(teacher, "steps") else teacher).__name__
+
+
+def require_y(estimator: Any, teacher: Any, y: Any) -> None:
+    if y is None and not is_frozen(teacher):
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+            + " Only a fitted teacher in a FrozenEstimator can stand in." * (teacher is not None)
+        )
+
+
+class Supervision:
+    """Checks the teacher at once, and opens it if it is a sentence encoder.
+
+    Attributes
+    ----------
+    name : str
+    n_bytes : int or None
+        The teacher's size, once it has joined a fit. A classifier's is that of its pickle.
+    """
+
+    def __init__(self, teacher: Any, given: GivenRows) -> None:
+        self.teacher, self.given = teacher, given
+        self.name = name_of(teacher)
+        self.n_bytes: int | None = None
+        if isinstance(teacher, TeacherNotStored):
+            raise ValueError(
+                f"The teacher {self.name!r} was not stored with this model. To fit it again, set "
+                "`teacher` to that one, to another or to None."
+            )
+        if isinstance(teacher, str | os.PathLike | SentenceEncoder):
+            if not given.finders:
+                raise ValueError(
+                    f"The teacher {self.name!r} is taken for a sentence encoder, but there is no "
+                    "column of text. Give texts to a TableClassifier, and name them with `text` if "
+                    "they are not recognised."
+                )
+            if not isinstance(teacher, SentenceEncoder):
+                self.teacher = SentenceEncoder(teacher)
+        elif teacher is not None and not all(hasattr(teacher, m) for m in ("fit", "predict")):
+            raise ValueError(
+                "`teacher` must be a classifier, or the name or folder of a sentence encoder; got "
+                f"{teacher!r}."
+            )
+
+    def imitated(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """In the place of y: the frozen teacher's predictions, probabilities and classes."""
+        said, classes = classifier_teacher.predictions_by(self.teacher.estimator, self.given.X)
+        found, probabilities = said.predicted, said.probabilities
+        if probabilities is None:
+            probabilities = found if classes is None else found[:, None] == np.arange(len(classes))
+        return found, np.asarray(probabilities, float), classes
+
+    def added_to(
+        self, data: TrainingData, unlabelled: Any, classes: np.ndarray | None, driver: Driver
+    ) -> TrainingData:
+        """`unlabelled` holds cells. The user's teacher comes first, before time can run out."""
+        data, kept = with_unlabelled(data, unlabelled, driver.notes)
+        if self.teacher is None:
+            return data
+        rows = self.given.joined(kept)
+        driver.depend_on("data (as given)", rows.table)
+        if rows.finders:
+            with driver.stoppable(_VARIANTS_END):
+                real = stacked([p for p in (data.labelled.rows, data.unlabelled) if p is not None])
+                rng = data.generator(Stream.VARIANTS)
+                rows, variants = with_variants(rows, real, rng, driver.clock)
+                data = replace(data, variants=variants)
+        if isinstance(self.teacher, SentenceEncoder):
+            data, teachers = encoder_teachers(self.teacher, rows, data, driver)
+            self.n_bytes = self.teacher.n_bytes
+            driver.notes += self.teacher.notes
+        else:
+            teachers = (self._of_classifier(rows, data, classes),)
+        return replace(data, teachers=(*teachers, *data.teachers), has_own_teacher=bool(teachers))
+
+    def _of_classifier(
+        self, rows: JoinedRows, data: TrainingData, classes: np.ndarray | None
+    ) -> Teacher:
+        teacher = ClassifierTeacher.of(self.teacher, rows, data, classes)
+        self.n_bytes = len(cloudpickle.dumps(teacher.on_all_rows))
+        # One that has seen the held-out rows seems surer than it is. The blend would sharpen it.
+        is_bounded = is_frozen(self.teacher) and hasattr(teacher.on_all_rows, "predict_proba")
+        return Teacher(teacher.logits, most_weight=1 if is_bounded else np.inf)

@@ -1,0 +1,91 @@
+"""How the user's teacher did on the validated rows, and how closely each point follows it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from paretolearn.compact.distillation.classifier_teacher import is_frozen
+from paretolearn.compact.distillation.distillation_set import DistillationSet
+from paretolearn.compact.distillation.supervision import Supervision
+from paretolearn.compact.front import Point
+from paretolearn.compact.students import logits_of
+from paretolearn.decisions.tuning import predictions_of, tuned_decision
+from paretolearn.pareto.front import Front
+from paretolearn.validation.predictions import Predictions
+from paretolearn.validation.scoring import Scorer
+from paretolearn.validation.uncertainty import Estimate, of_mean
+
+_LEAST_PROBABILITY = 1e-7
+
+
+@dataclass(frozen=True)
+class TeacherScore:
+    """The user's teacher, by the measure and on the rows that validated the front.
+
+    Attributes
+    ----------
+    name : str
+    n_bytes : int
+        Of a sentence encoder's ONNX files, or of a fitted classifier's pickle.
+    loss : float
+    """
+
+    name: str
+    n_bytes: int
+    loss: float
+
+
+class ImitationScorer(Scorer):
+    """The log loss against a teacher's probabilities. Against its classes, doubt would not pay."""
+
+    def __init__(self, scorer: Scorer, targets: np.ndarray) -> None:
+        vars(self).update(vars(scorer))
+        self._targets = targets if targets.shape[1] > 1 else np.hstack([1 - targets, targets])
+
+    def loss(self, predictions: Predictions) -> float:
+        return self.estimate(predictions).loss
+
+    def estimate(self, predictions: Predictions) -> Estimate:
+        probabilities: Any = predictions.probabilities
+        logs = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+        return of_mean(-(self._targets * logs).sum(axis=1), self.weights, self.units)
+
+
+def with_teacher_score(
+    front: Front,
+    points: Sequence[Point],
+    sets: Sequence[DistillationSet],
+    scorer_for: Callable[[np.ndarray, str], Scorer],
+    supervision: Supervision,
+    has_y: bool,
+    notes: list[str],
+) -> tuple[Front, TeacherScore | None]:
+    """The score is None with no teacher, or if there was no time for it."""
+    if not has_y and front.loss == "error":
+        names = "disagreement", *front.objective_names[1:]
+        front = replace(front, objective_names=names, loss=names[0])
+    sets = sets[: min(len(point.finalist.of_folds) for point in points)]
+    if sets[0].own_teacher_logits is None:
+        return front, None
+    data, plain = sets[0].data, sets[0].data.plain_decision
+    logits = np.vstack([each.own_teacher_logits for each in sets])  # type: ignore[misc]
+    rows = np.concatenate([each.test for each in sets])
+    scorer = scorer_for(rows, "brier_loss" if data.multilabel else "error")
+    loss = scorer.loss(predictions_of(tuned_decision(plain, logits, scorer), logits))
+    score = TeacherScore(supervision.name, supervision.n_bytes or 0, loss)
+    if not (has_y and is_frozen(supervision.teacher)):
+        return front, score
+
+    def agreement(point: Point) -> float:
+        pairs = zip(point.finalist.of_folds, sets, strict=False)
+        own = np.vstack([logits_of(p, each, data.labelled.rows[each.test]) for p, each in pairs])
+        are_same = (plain(own) == plain(logits)).reshape(len(rows), -1).mean(axis=1)
+        return float(np.average(are_same, weights=scorer.weights))
+
+    notes.append(
+        f"The teacher {score.name} came fitted. If it was fitted on these rows, its score and the "
+        "validated losses are too good. The front's `agreement` says how often a point follows it."
+    )
+    return replace(front, agreement=np.array([agreement(point) for point in points])), score
