@@ -8,16 +8,20 @@ import numpy as np
 from sklearn import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import KFold
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
+from benchmarks.business import business_split, small_lightgbm, tuned_lightgbm
 from benchmarks.protocol import Split, split
 
 
 def small_peers(folder: Path, name: str, seed: int, budgets: tuple[int, ...]) -> dict:
-    """For each budget, the test result of the peer that three folds choose; and the full SVC's."""
+    """For each budget, the test result of the peer that three folds choose; and the full SVC's.
+
+    `rows` has each test row's error, for the last budget.
+    """
     from lightgbm import LGBMClassifier
 
     data = split(folder, "multiclass", name, seed)
@@ -70,7 +74,19 @@ def small_peers(folder: Path, name: str, seed: int, budgets: tuple[int, ...]) ->
             model = fitted(*min(fitting, key=lambda peer: validated(*peer)))
             result[f"error {budget}"] = data.error(model)
             result[f"log loss {budget}"] = log_loss_of(model, data)
-    return result
+    return result | {"rows": (model.predict(data.X_test) != data.y_test).astype(int).tolist()}
+
+
+def lightgbm_peers(folder: Path, name: str, seed: int) -> dict:
+    """`rows` has each test row's log loss, for small LightGBM."""
+    data, result = business_split(folder, name, seed), {}
+    for peer, chances in (
+        ("tuned", tuned_lightgbm(data, seed)),
+        ("small", small_lightgbm(data, seed, 4096)),
+    ):
+        result[f"{peer} log loss"] = log_loss(data.y_test, chances)
+        result[f"{peer} AUC"] = roc_auc_score(data.y_test, chances)
+    return result | {"rows": (-np.log(np.where(data.y_test, chances, 1 - chances))).tolist()}
 
 
 def log_loss_of(model, data: Split) -> float:

@@ -16,6 +16,7 @@ CLASS_SETS = (
     *("chart", "dermatology", "ecoli", "libras", "yeast"),
     *("mfeat_fac", "mfeat_fou", "mfeat_kar", "mfeat_mor", "mfeat_zer"),
 )
+CLEAN_SETS = ("balance", "car", "vehicle", "vowel")
 LABEL_SETS = ("birds", "emotions", "enron", "genbase", "image", "langlog", "scene", "yeast")
 SEEDS = (0, 1, 2)
 PERCENTAGES = (2, 5, 10, 20, 30)
@@ -50,7 +51,9 @@ class Split:
 
 def split(folder: Path, job: str, name: str, seed: int) -> Split:
     """70/30. Classes are stratified and standardised; labels are min-max scaled."""
-    data = _load(folder / job / f"{name}.arff.gz")
+    data = _load(
+        folder / (f"clean/{name}.csv.gz" if name in CLEAN_SETS else f"{job}/{name}.arff.gz")
+    )
     stratify = None if data.is_multilabel else data.y
     rows = train_test_split(range(len(data.y)), test_size=0.3, stratify=stratify, random_state=seed)
     train, test = (data.take(np.array(part)) for part in rows)
