@@ -6,6 +6,8 @@ from typing import Any
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.foreign import Foreign, name_of
 from paretolearn.export.targets.c.target import C
+from paretolearn.export.targets.javascript import JavaScript
+from paretolearn.export.targets.sql import Sql
 from paretolearn.export.targets.onnx.target import Onnx
 from paretolearn.export.targets.target import Rendered, Target
 from paretolearn.program.readers import Terms
@@ -14,6 +16,8 @@ from paretolearn.program.steps import Gaussian, Losses
 TARGETS: tuple[type[Target], ...] = (
     Onnx,
     C,
+    JavaScript,
+    Sql,
 )
 
 _IN_USERS_WORDS: dict[type, str] = {

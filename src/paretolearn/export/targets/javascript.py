@@ -1,0 +1,146 @@
+"""One ES module with no imports.
+
+A part is printed as a call with its fields, of the function that templates/parts.js.jinja has
+under its class's name.
+"""
+
+import json
+import shutil
+import subprocess
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment
+from scipy import sparse
+
+from paretolearn.data.kinds.spelling import MISSING_MARKS, MISSING_WORDS
+from paretolearn.export.described import Described
+from paretolearn.export.targets.rendering import environment
+from paretolearn.export.targets.target import (
+    CODE_PARTS,
+    COMPACT_PARTS,
+    Inputs,
+    Outputs,
+    Rendered,
+    Target,
+)
+from paretolearn.program.part import Part
+from paretolearn.program.quantised import Quantised
+from paretolearn.program.readers import OneHot, Ordinal, Terms
+from paretolearn.program.steps import Normalise, Select
+from paretolearn.program.tokens import Vocabulary
+
+_MAIN = """
+import { readFileSync } from "node:fs";
+import * as model from "./model.mjs";
+
+const names = model.classes?.map(JSON.stringify);
+const answers = JSON.parse(readFileSync(0, "utf8")).map((row) => {
+  const answer = model.predict(row);
+  const predicted = names ? names.indexOf(JSON.stringify(answer)) : answer.map((a) => a ?? -1);
+  return [predicted, model.predictProba(row)];
+});
+process.stdout.write(JSON.stringify(answers));
+"""
+
+
+class JavaScript(Target):
+    name, suffix = "JavaScript", ".js"
+    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise)
+
+    def render(self, model: Described, path: Path) -> Rendered:
+        printer = _Printer(model)
+        program = model.program
+        readers, steps, (decision,) = (
+            [*map(printer.expression, parts)]
+            for parts in (program.readers, program.steps, [program.decision])
+        )
+        source = _templates().get_template("model.js.jinja")
+        text = source.render(
+            model=model, readers=readers, steps=steps, decision=decision, kinds=printer.kinds
+        )
+        return Rendered({path: text.encode()}, program.n_bytes)
+
+    def missing_runner(self) -> str | None:
+        return None if shutil.which("node") else "Node.js"
+
+    def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
+        rows = np.where(np.isnan(inputs.numbers), None, inputs.numbers).tolist()  # type: ignore[call-overload]
+        if not model.array_shape:
+            columns = [*model.program.number_columns, *model.program.string_columns]
+            cells = zip(rows, inputs.strings.tolist(), strict=True)
+            rows = [dict(zip(columns, a + b, strict=True)) for a, b in cells]
+        with TemporaryDirectory() as folder:
+            Path(folder, "model.mjs").write_bytes(*rendered.files.values())
+            Path(folder, "main.mjs").write_text(_MAIN)
+            done = subprocess.run(
+                ["node", "main.mjs"],
+                input=json.dumps(rows),
+                cwd=folder,
+                check=True,
+                capture_output=True,
+                errors="replace",
+            )
+        predicted, probabilities = zip(*json.loads(done.stdout), strict=True)
+        return Outputs(np.array(predicted), np.array(probabilities, dtype=float))
+
+
+class _Printer:
+    """`kinds` names the functions that its expressions call."""
+
+    def __init__(self, model: Described) -> None:
+        self.model = model
+        self.kinds: dict[str, None] = {}
+
+    def expression(self, value: Any) -> str:
+        if isinstance(value, Part | sparse.csr_array):
+            kind = type(value).__name__ if isinstance(value, Part) else "Sparse"
+            self.kinds[kind] = None
+            fields = (f"{name}: {self.expression(item)}" for name, item in self._fields(value))
+            return f"{kind}({{ {', '.join(fields)} }})"
+        if isinstance(value, np.ndarray) and value.dtype == np.float32:
+            digits = ",".join(_literal(float(text)) for text in value.ravel().astype(str))
+            return f"new Float32Array([{digits}])"
+        if isinstance(value, np.ndarray | tuple | list):
+            items = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+            return f"[{','.join(map(self.expression, items))}]"
+        return _literal(value)
+
+    def _fields(self, part: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(part, sparse.csr_array):
+            fields = {"starts": part.indptr, "columns": part.indices, "values": part.data}
+        elif isinstance(part, Select):
+            fields = {"positions": np.flatnonzero(part.mask)}
+        else:
+            fields = part.__getstate__() | {"width": getattr(part, "width", None)}
+        if isinstance(part, Quantised):
+            fields["data"] = b64encode(part.data.tobytes()).decode()
+        elif isinstance(part, OneHot | Ordinal):
+            fields["spellings"] = [
+                self.model.spellings.get((part.column, value), ()) for value in part.values
+            ]
+        elif isinstance(part, Terms):
+            vocabulary, alphabet = Vocabulary.of(part.terms), sorted({" ", *"".join(part.terms)})
+            fields["characters"] = vocabulary.characters
+            fields["letters"] = "".join(alphabet[letter - 1] for letter in vocabulary.letters)
+        elif leaves := getattr(getattr(part, "leaves", None), "shape", None):
+            fields["n_values"] = leaves[1]
+        return ((name, value) for name, value in fields.items() if value is not None)
+
+
+def _literal(value: Any) -> str:
+    """In ASCII, and harmless in a page's script element."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, int) and abs(value) > 2**53:
+        value = str(value)  # a number would lose its last digits
+    return json.dumps(value, default=str).replace("<", r"\u003c")
+
+
+@cache
+def _templates() -> Environment:
+    return environment({"literal": _literal}, missing_words=[*MISSING_MARKS, *MISSING_WORDS])
