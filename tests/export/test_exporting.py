@@ -93,7 +93,7 @@ def test_c_takes_null_and_bytes_that_are_not_utf8(tmp_path):
             "FixedThresholdClassifier cannot.*plain learner",
         ),
         (lambda: LabelSpreading().fit(*classes()), "m.onnx", "LabelSpreading cannot.*skl2onnx"),
-        (lambda: CodeClassifier().fit(*classes()), "m.h", r"end in \.onnx or \.c"),
+        (lambda: CodeClassifier().fit(*classes()), "m.h", r"end in \.onnx, \.c, \.js"),
         (lambda: CodeClassifier().fit(*classes()), 'a"b.c', "plainer name"),
         (lambda: CodeClassifier().fit([[0], [1]], ["a\0b", "c"]), "m.c", "NUL"),
     ],

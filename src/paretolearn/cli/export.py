@@ -1,5 +1,6 @@
 """The `export` command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,11 @@ from paretolearn.cli.use import run_on_point
 def export(
     path: RunPath,
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A .onnx file to write, or a .c file with its .h.")
+        Path,
+        Argument(
+            metavar="FILE",
+            help="A .onnx, .js or .sql file, a .c with its .h, or for a device a .zip.",
+        ),
     ],
     index: Index = None,
     check: Annotated[
@@ -26,24 +31,38 @@ def export(
         ),
     ] = None,
     no_check: Annotated[bool, Option("--no-check", help="Do not run the export.")] = False,
+    dialect: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For SQL: sqlite, duckdb or postgres.", show_default="sqlite"),
+    ] = None,
+    table: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For SQL: the table or view to read.", show_default="input"),
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        Option(
+            metavar="TYPE",
+            help="For ONNX and C: whether numbers are passed as float32 or float64.",
+            show_default="float32",
+        ),
+    ] = None,
     trust: Trust = None,
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Write a RUN's picked point as ONNX or C, to run it without Python."""
+    """Write a RUN's picked point as ONNX, C, JavaScript or SQL, to run it without Python."""
     if check and no_check:
         raise ValueError("Give --check or --no-check, not both.")
 
-    from paretolearn.data.matching import load_features
     from paretolearn.export.exporting import export_model
 
     run = run_on_point(path, index, trust)
-    model, rows = run.picked, None
-    if check:
-        rows = load_features(check, model.schema_, model.required_columns_, **reading)
-        notify(*rows.notices)
+    rows = _rows_as_written(check, run.picked, reading) if check else not no_check
     try:
-        written = export_model(model, file, check=not no_check if rows is None else rows)
+        written = export_model(
+            run.picked, file, check=rows, dialect=dialect, table=table, dtype=dtype
+        )
     except ImportError as error:
         raise ValueError(str(error)) from error
     sizes = " and ".join(f"{each} ({each.stat().st_size:,} bytes)" for each in written.paths)
@@ -53,3 +72,16 @@ def export(
     if written.agreement:
         say(f"Checked on {check or 'made-up rows'}: {written.agreement}.")
     notify(*written.notes)
+
+
+def _rows_as_written(path: Path, model: Any, reading: dict[str, Any]) -> Any:
+    """With the file's own spelling of each category, which is what an export would be given."""
+    from paretolearn.data.matching import load_features
+
+    schema, columns = model.schema_, model.required_columns_
+    rows = load_features(path, schema, columns, **reading)
+    notify(*rows.notices)
+    if rows.is_sparse or not any(column.kind == "category" for column in rows.columns):
+        return rows
+    as_text = [replace(c, kind="text") if c.kind == "category" else c for c in schema.columns]
+    return load_features(path, replace(schema, columns=as_text), columns, **reading).X

@@ -79,6 +79,13 @@ def table_like(X: Any, schema: Schema, names: Sequence[str]) -> Table:
     """
     if isinstance(X, Table):
         return X
+    X, positions = located(X, schema, names)
+    source = read_frame(X, positions, names, is_training=False)
+    return features_like(source, schema, names, ReadOptions(missing=schema.missing))
+
+
+def located(X: Any, schema: Schema, names: Sequence[str]) -> tuple[Any, list[int]]:
+    """`X` as a DataFrame or a matrix with its cells unread, and where the columns `names` are."""
     if are_texts(X):
         read = [c.name for c in schema.columns if c.is_usable or c.kind == "text"]
         X = _as_column(X, read[0]) if len(read) == 1 else X
@@ -89,8 +96,7 @@ def table_like(X: Any, schema: Schema, names: Sequence[str]) -> Table:
     if given is None or not (schema.has_names or schema.by_name.keys() & given):
         given = _names_by_position(X.shape[1], schema)
     _require_distinct(given, names)
-    source = read_frame(X, positions_of(names, given, "the model"), names, is_training=False)
-    return features_like(source, schema, names, ReadOptions(missing=schema.missing))
+    return X, positions_of(names, given, "the model")
 
 
 def are_texts(X: Any) -> bool:

@@ -1,7 +1,6 @@
 """Compare what an export answers with what its model does."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from paretolearn.data.frames import table_like
-from paretolearn.data.kinds.spelling import STRINGS, as_text
+from paretolearn.data.frames import located, table_like
+from paretolearn.data.kinds.spelling import spelled
 from paretolearn.data.table import Table, days_since_1970
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.thresholds import unwrapped
 from paretolearn.export.targets.target import Inputs, Outputs, positions_among
-from paretolearn.program.program import Program
+from paretolearn.program.decisions import UNSURE
+from paretolearn.runtime.frames import as_pandas
 
 TOLERANCE = 1e-4
 _TIE = 1e-6
@@ -33,7 +33,7 @@ class Agreement:
     n_same : int
         The rows with the same prediction.
     n_tied : int
-        The other rows, where the export chose a class that the model found just as probable.
+        The other rows, where the model found the export's class just as probable as its own.
     largest_difference : float or None
         Between two probabilities. None if the model gives none.
     n_differing : int
@@ -62,60 +62,80 @@ class Agreement:
         return text
 
 
-def agreement(
-    model: Any, described: Described, rows: Any, run: Callable[[Inputs], Outputs]
-) -> Agreement:
+@dataclass(frozen=True)
+class Reference:
+    """Some rows as an export's caller has them, the model's spelling of them, and its answers."""
+
+    inputs: Inputs
+    strings_as_read: np.ndarray
+    outputs: Outputs
+
+    def agreement(self, found: Outputs) -> Agreement:
+        expected, chances = self.outputs
+        is_same = (found.predicted == expected).reshape(len(expected), -1).all(axis=1)
+        is_tied, differences = np.zeros_like(is_same), None
+        if chances is not None and found.probabilities is not None:
+            differences = np.nan_to_num(np.abs(found.probabilities - chances), nan=1).max(axis=1)
+        if chances is not None and expected.ndim == 1:
+            rows = np.arange(len(expected))
+            is_close = np.abs(chances[rows, found.predicted] - chances[rows, expected]) <= _TIE
+            is_tied = ~is_same & is_close & (found.predicted != UNSURE) & (expected != UNSURE)
+        is_off = False if differences is None else differences > TOLERANCE
+        return Agreement(
+            len(is_same),
+            int(is_same.sum()),
+            int(is_tied.sum()),
+            None if differences is None else float(differences.max()),
+            int((~(is_same | is_tied) | is_off).sum()),
+        )
+
+
+def reference_of(model: Any, described: Described, rows: Any) -> Reference:
     """`rows` are as `model.predict` takes them. Of very many, the first ones are used."""
-    program = described.program
-    if not described.array_shape:
-        rows = table_like(rows, unwrapped(model).schema_, unwrapped(model).required_columns_)
-    rows = _first(rows, max(_CELLS_AT_MOST // described.first_width, 1))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        expected = model.predict(rows)
-        chances = model.predict_proba(rows) if hasattr(model, "predict_proba") else None
-    predicted, probabilities = run(inputs_of(program, rows))
-    if expected.ndim == 1:
-        expected = positions_among(described.names.tolist(), expected.tolist())
-    is_same = (predicted == expected).reshape(len(expected), -1).all(axis=1)
-    is_tied, differences = np.zeros_like(is_same), np.zeros(len(is_same))
-    if chances is not None:
-        if isinstance(chances, list):  # for each label, a column for each of its values
-            chances = np.column_stack(
-                [c @ (k == 1) for c, k in zip(chances, model.classes_, strict=True)]
-            )
-        differences = np.nan_to_num(np.abs(probabilities - chances), nan=1).max(axis=1)
-        if expected.ndim == 1:
-            chosen = np.arange(chances.shape[1]) == predicted[:, None]
-            is_tied = ~is_same & ((chances * chosen).sum(axis=1) >= chances.max(axis=1) - _TIE)
-    return Agreement(
-        len(is_same),
-        int(is_same.sum()),
-        int(is_tied.sum()),
-        None if chances is None else float(differences.max()),
-        int((~(is_same | is_tied) | (differences > TOLERANCE)).sum()),
-    )
-
-
-def inputs_of(program: Program, rows: Any) -> Inputs:
-    """What an export takes for an array or a `Table`."""
-    if not isinstance(rows, Table):
+    n_rows = max(_CELLS_AT_MOST // described.first_width, 1)
+    if described.array_shape:
+        rows = _first(as_pandas(rows), n_rows)
+        outputs = _outputs_of(model, described, rows)
         numbers = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=float)
-        return Inputs(numbers, np.empty((len(numbers), 0), dtype=object))
-    cells = dict(zip(rows.feature_names, map(rows.series, range(len(rows.columns))), strict=True))
-    numbers = np.empty((rows.X.shape[0], len(program.number_columns)), dtype=float)
-    strings = np.empty((len(numbers), len(program.string_columns)), dtype=object)
+        strings = np.empty((len(numbers), 0), object)
+        return Reference(Inputs(numbers, strings), strings, outputs)
+    program, schema = described.program, unwrapped(model).schema_
+    table = _first(table_like(rows, schema, unwrapped(model).required_columns_), n_rows)
+    cells = dict(
+        zip(table.feature_names, map(table.series, range(len(table.columns))), strict=True)
+    )
+    numbers = np.empty((table.X.shape[0], len(program.number_columns)))
     for position, name in enumerate(program.number_columns):
         is_date = cells[name].dtype.kind == "M"
-        numbers[:, position] = (
-            days_since_1970(cells[name]) if is_date else cells[name].astype(float)
-        )
-    for position, name in enumerate(program.string_columns):
-        words = (
-            as_text(cells[name]) if cells[name].dtype.kind == "f" else cells[name].astype(STRINGS)
-        )
-        strings[:, position] = words.fillna("")
-    return Inputs(numbers, strings)
+        numbers[:, position] = days_since_1970(cells[name]) if is_date else cells[name]
+    as_read = as_given = _strings([cells[name] for name in program.string_columns], len(numbers))
+    # A caller does not tidy or respell a word, as the model does. On a device there are no words.
+    if not (isinstance(rows, Table) or program.device):
+        X, positions = located(rows, schema, program.string_columns)
+        X = X.iloc[:n_rows, positions] if isinstance(X, pd.DataFrame) else X[:n_rows, positions]
+        given = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+        as_given = _strings([column for _, column in given.items()], len(numbers))
+    return Reference(Inputs(numbers, as_given), as_read, _outputs_of(model, described, table))
+
+
+def _strings(columns: list[pd.Series], n_rows: int) -> np.ndarray:
+    strings = np.empty((n_rows, len(columns)), dtype=object)
+    for position, column in enumerate(columns):
+        strings[:, position] = [*map(spelled, column.tolist())]
+    return strings
+
+
+def _outputs_of(model: Any, described: Described, rows: Any) -> Outputs:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        predicted = model.predict(rows)
+        chances = model.predict_proba(rows) if hasattr(model, "predict_proba") else None
+    if isinstance(chances, list):  # for each label, a column for each of its values
+        pairs = zip(chances, model.classes_, strict=True)
+        chances = np.column_stack([columns @ (values == 1) for columns, values in pairs])
+    if (predicted := np.asarray(predicted)).ndim == 1:
+        return Outputs(positions_among(described.names.tolist(), predicted.tolist()), chances)
+    return Outputs(np.where(pd.isna(predicted), UNSURE, predicted).astype(int), chances)
 
 
 def _first(rows: Any, count: int) -> Any:

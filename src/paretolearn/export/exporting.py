@@ -2,25 +2,25 @@
 
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from paretolearn.data.table import listed
-from paretolearn.export.checking import Agreement, agreement
+from paretolearn.export.checking import Agreement, Reference, reference_of
 from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.describing import describe
 from paretolearn.export.from_sklearn.foreign import foreign_name
 from paretolearn.export.from_sklearn.thresholds import unwrapped
 from paretolearn.export.probes import made_up_rows
 from paretolearn.export.targets import catalogue
-from paretolearn.export.targets.target import SIGNATURE, Inputs, Outputs
-from paretolearn.program.program import Program
-from paretolearn.program.readers import OneHot, Ordinal, Terms
+from paretolearn.export.targets.target import SIGNATURE, Inputs, Outputs, Rendered, Target
 from paretolearn.runtime.files import write_atomically
+from paretolearn.runtime.numerics import float_defaults
 
 _UNCHECKED = "To write it all the same, use `check=False`."
 
@@ -49,29 +49,48 @@ class Export:
     notes: list[str]
 
 
-def export_model(model: Any, path: str | PathLike[str], *, check: Any = True) -> Export:
-    """Write a fitted model, on its picked point and with its encoding, as ONNX or as C.
+@float_defaults
+def export_model(
+    model: Any,
+    path: str | PathLike[str],
+    *,
+    check: Any = True,
+    dialect: str | None = None,
+    table: str | None = None,
+    dtype: str | None = None,
+) -> Export:
+    """Write a fitted model, on its picked point and with its encoding, in another language.
 
-    A model on arrays takes rows of float32. A `TableClassifier` takes each of its
-    `required_columns_` by itself: float32 for numbers, with NaN for a gap; float32 days since 1970
-    for dates; and strings for categories, booleans and text, with ``""`` for a gap.
+    A model on arrays takes rows of numbers. A `TableClassifier` takes each of its
+    `required_columns_` by itself. In ONNX and C those are float32 for numbers, with NaN for a
+    missing value; float32 days since 1970 for dates; and strings for categories, booleans and
+    text, with ``""`` for a missing value.
 
     ONNX gives ``label``, then ``probabilities``. C is C99 that allocates nothing. Its header
-    declares ``NAME_predict`` and ``NAME_predict_proba``, where NAME is the file's.
+    declares ``NAME_predict`` and ``NAME_predict_proba``, where NAME is the file's. JavaScript is a
+    module with ``predict(row)`` and ``predictProba(row)``. SQL is one ``SELECT``, which adds
+    ``prediction`` and ``probability_CLASS`` to a table's columns.
 
     Parameters
     ----------
     model : fitted classifier
-        A compact model or a code classifier of SVMs, linear models, trees, forests or boosting
-        exports to both targets: alone, in a `TableClassifier`, or in a pipeline after a selector
-        or a `StandardScaler`. Other classifiers and learners export to ONNX if skl2onnx converts
-        them.
+        A compact model, or a code classifier of scikit-learn's SVMs, linear models, trees, forests
+        or histogram boosting: alone, in a `TableClassifier`, or in a pipeline after a selector or
+        a `StandardScaler`. SQL takes no text. Other classifiers and learners export to ONNX if
+        skl2onnx converts them.
     path : str or Path
-        Ends in ``.onnx``, which needs the ``onnx`` extra, or in ``.c``, which gets a ``.h`` too.
+        Ends in ``.onnx``, which needs the ``onnx`` extra; in ``.c``, which gets a ``.h`` too; in
+        ``.js`` or ``.sql``; or, for a model with a `device`, in ``.c`` or ``.zip``.
     check : bool or rows, default=True
-        Run the export beside the model, if onnxruntime or a C compiler is there: on these rows,
-        which are as `model.predict` takes them, or with True on made-up ones. If any row differs
-        there is a warning, and if over 5% do, by more than rounding explains, an error.
+        Run the export beside the model, if the tool for that is there: on these rows, which are
+        as `model.predict` takes them, or with True on made-up ones. If any row differs there is a
+        warning, and if over 5% do, by more than rounding explains, an error.
+    dialect : {"sqlite", "duckdb", "postgres"}, default="sqlite"
+        For SQL, the database.
+    table : str, default="input"
+        For SQL, the table or view to read. A dot parts a schema's name from the table's.
+    dtype : {"float32", "float64"}, default="float32"
+        For ONNX and C, the type of the numbers and dates that are passed.
 
     Returns
     -------
@@ -99,19 +118,21 @@ def export_model(model: Any, path: str | PathLike[str], *, check: Any = True) ->
     path = Path(path)
     catalogue.targets_for(path)
     described = describe(model)
-    target, rendered = catalogue.render(described, path, {})
+    given = {"dialect": dialect, "table": table, "dtype": dtype}
+    options = {name: value for name, value in given.items() if value is not None}
+    target, rendered = catalogue.render(described, path, options)
     for other in [*rendered.files][1:]:
         if other.is_file() and SIGNATURE.encode() not in other.read_bytes()[:80]:
             raise ValueError(
                 f"{other} is no export, and would be overwritten. Choose another name."
             )
-    notes, found = [*rendered.notes, *_notes_on_inputs(described.program)], None
+    notes, found = [*rendered.notes, *_notes_on_inputs(unwrapped(model))], None
     if check is not False and check is not None:
         if runner := target.missing_runner():
             notes.append(f"The export was not checked, since that needs {runner}.")
         else:
             rows = made_up_rows(described, unwrapped(model)) if check is True else check
-            found = _checked(model, described, rows, partial(target.run, described, rendered))
+            found = _checked(described, reference_of(model, described, rows), target, rendered)
     _write_all(rendered.files)
     return Export(tuple(rendered.files), rendered.array_bytes, rendered.stack_bytes, found, notes)
 
@@ -125,45 +146,74 @@ def formats_for(model: Any) -> list[str]:
 
 
 def _checked(
-    model: Any, described: Described, rows: Any, run: Callable[[Inputs], Outputs]
+    described: Described, reference: Reference, target: Target, rendered: Rendered
 ) -> Agreement:
-    found = agreement(model, described, rows, partial(_reporting_failure, run))
-    cause = "An export rounds its inputs to float32, which keeps 7 digits."
-    if foreign := foreign_name(described):
-        cause += f" Or skl2onnx's {foreign} is at fault: try another learner."
-    verdict = f"{found.n_differing:,} of {found.n_rows:,} rows differ: {found}. {cause}"
+    found = reference.agreement(_outputs(target, described, rendered, reference.inputs))
+    if not found.n_differing:
+        return found
+    verdict = f"{found.n_differing:,} of {found.n_rows:,} rows differ: {found}."
+    verdict = " ".join([verdict, *_causes(described, reference, target, rendered, found)])
     if found.is_poor:
         raise ValueError(f"Nothing was written, since {verdict} {_UNCHECKED}")
-    if found.n_differing:
-        warnings.warn(verdict, stacklevel=3)
+    warnings.warn(verdict, stacklevel=4)
     return found
 
 
-def _reporting_failure(run: Callable[[Inputs], Outputs], inputs: Inputs) -> Outputs:
+def _outputs(target: Target, described: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
     try:
-        return run(inputs)
-    except Exception as error:  # onnxruntime's errors have no narrower base
+        return target.run(described, rendered, inputs)
+    except Exception as error:  # the errors of onnxruntime and of databases have no narrower base
         reason = textwrap.shorten(getattr(error, "stderr", None) or str(error), 400)
         raise ValueError(
             f"Nothing was written, since the export did not run here: {reason} {_UNCHECKED}"
         ) from error
 
 
-def _notes_on_inputs(program: Program) -> list[str]:
-    notes = []
-    if program.dates:
-        notes.append(f"Pass the dates of {listed(program.dates)} as days since 1970-01-01, in UTC.")
-    if named := [r for r in program.readers if isinstance(r, OneHot | Ordinal)]:
-        notes.append(
-            "A category must be spelled just as in training, with the same case and no outer "
-            f"spaces: {named[0].column!r} knows {listed(named[0].values)}."
+def _causes(
+    described: Described, reference: Reference, target: Target, rendered: Rendered, found: Agreement
+) -> Iterator[str]:
+    """Each is named only once the rows were run again without it, and fewer differed."""
+
+    def n_differing(target: Target, rendered: Rendered, inputs: Inputs) -> int:
+        return reference.agreement(_outputs(target, described, rendered, inputs)).n_differing
+
+    inputs = reference.inputs
+    if getattr(target, "dtype", None) == "float32":
+        wider = catalogue.render(described, next(iter(rendered.files)), {"dtype": "float64"})
+        if (n_left := n_differing(*wider, inputs)) < found.n_differing:
+            yield (
+                f"float32 keeps 7 digits{_of_the_coarsest(described, inputs.numbers)}. With "
+                f"`dtype='float64'` the export takes doubles, and {n_left or 'none'} differ."
+            )
+    is_respelled = inputs.strings != reference.strings_as_read
+    as_read = Inputs(inputs.numbers, reference.strings_as_read)
+    if is_respelled.any() and n_differing(target, rendered, as_read) < found.n_differing:
+        pairs = zip(inputs.strings[is_respelled], as_read.strings[is_respelled], strict=True)
+        given, read = max(pairs, key=lambda pair: pair[0].strip().lower() != pair[1].lower())
+        yield (
+            f"The model forgives more spellings than {target.name} does, and reads {given[:60]!r} "
+            f"as {read[:60]!r}. Pass each value as it was written in training."
         )
-    if any(isinstance(reader, Terms) for reader in program.readers):
-        notes.append(
-            "An export does not join a letter and a combining mark, such as e and U+0301, as the "
-            "model does. Pass text in Unicode's usual form, NFC, and every character is read alike."
-        )
-    return notes
+    if foreign := foreign_name(described):
+        yield f"skl2onnx's {foreign} computes in float32, and may be at fault: try another learner."
+
+
+def _of_the_coarsest(described: Described, numbers: np.ndarray) -> str:
+    """Names the column that loses the most of its spread."""
+    names = described.program.number_columns or described.columns
+    if numbers.ndim != 2 or numbers.shape[1] != len(names):
+        return ""
+    with np.errstate(all="ignore"):
+        lost = np.fmax.reduce(np.abs(numbers - numbers.astype(np.float32)))
+        shares = np.nan_to_num(lost / (np.fmax.reduce(numbers) - np.fmin.reduce(numbers)))
+    return f", too few for column {names[shares.argmax()]!r}" if shares.max() > 1e-6 else ""
+
+
+def _notes_on_inputs(model: Any) -> list[str]:
+    schema = getattr(model, "schema_", None)
+    read = [schema.by_name[name] for name in model.required_columns_] if schema else []
+    timed = [column.name for column in read if column.unit == "seconds"]
+    return [f"Pass the durations or times of {listed(timed)} in seconds."] if timed else []
 
 
 def _write_all(files: dict[Path, bytes]) -> None:

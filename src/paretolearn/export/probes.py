@@ -8,58 +8,83 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.export.described import Described
-from paretolearn.program.quantised import Quantised
-from paretolearn.program.readers import Numbers, Row, Terms
-from paretolearn.program.rules import Trees
+from paretolearn.program.program import Program
+from paretolearn.program.quantised import Quantised, values_of
+from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Terms
+from paretolearn.program.rules import Tests, Trees
 from paretolearn.program.steps import (
     Affine,
     Centre,
+    Clip,
     Gaussian,
+    Log,
     Normalise,
     Rescale,
     Scale,
     Select,
+    dense,
 )
 
 N_ROWS = 200
-_SHARE_OF_GAPS = 0.05
+_SHARE_MISSING = 0.05
 _UNSEEN = "unseen \N{GREEK SMALL LETTER OMEGA}"
+# A column that spreads more may be one of whole numbers or days, which float32 holds exactly.
+_SPREAD_OF_COUNTS = 2
+_LARGEST_LOGARITHM = 30
 
 
 def made_up_rows(described: Described, model: Any) -> np.ndarray | pd.DataFrame:
-    """Near where the model's answer changes; in a table, with gaps and unseen values too."""
+    """Near where the model's answer changes; in a table, with missing and unseen values too."""
     rng = np.random.default_rng(0)
     program, vectors = described.program, _vectors(described, rng)
     if program.takes_array:
+        vectors = _rounded(vectors)
         if get_tags(model).input_tags.allow_nan:
-            vectors[rng.random(vectors.shape) < _SHARE_OF_GAPS] = np.nan
-        return vectors.astype(np.float32)
-    if isinstance(encoder := model._selected[1], Encoder) and len(encoder.fill_) == program.width:
-        spreads = encoder.scale_ if encoder.scaling else vectors.std(axis=0)
+            vectors[rng.random(vectors.shape) < _SHARE_MISSING] = np.nan
+        return vectors
+    encoder = model._selected[1]
+    _move_half_to_the_training_rows(vectors, program, encoder, rng)
+    rows = pd.DataFrame(_columns(program, _rounded(vectors), rng))
+    if not hasattr(encoder, "codings_"):  # the classifier reads the cells, and may need them all
+        return rows
+    return rows.mask(rng.random(rows.shape) < _SHARE_MISSING)
+
+
+def _move_half_to_the_training_rows(
+    vectors: np.ndarray, program: Program, encoder: Any, rng: np.random.Generator
+) -> None:
+    """Where a missing value is filled, it is with one from their middle."""
+    noise = rng.normal(size=vectors[::2].shape)
+    if getattr(encoder, "scaling", None) and len(encoder.scale_) == program.width:
         means = np.where(np.isnan(encoder.fill_), encoder.offset_, encoder.fill_)
-        vectors[::2] = means + spreads * rng.normal(size=vectors[::2].shape)
+        vectors[::2] = means + encoder.scale_ * noise
+    else:
+        means = program.vectors(np.full((1, program.width), np.nan))
+        vectors[::2] = np.where(np.isnan(means), vectors[::2], means + vectors.std(axis=0) * noise)
+
+
+def _rounded(vectors: np.ndarray) -> np.ndarray:
+    return np.where(vectors.std(axis=0) > _SPREAD_OF_COUNTS, vectors.round(), vectors)
+
+
+def _columns(program: Program, vectors: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     starts = np.cumsum([0, *(reader.width for reader in program.readers)])
     for reader, start in zip(program.readers, starts, strict=False):
         if isinstance(reader, Numbers):
-            for column, values in zip(reader.columns, vectors.T[start:], strict=False):
-                columns[column] = _numbers(values, is_date=column in program.dates)
+            columns |= dict(zip(reader.columns, vectors.T[start:], strict=False))
         elif isinstance(reader, Terms):
             columns[reader.column] = _texts(reader.terms, rng)
-        elif not isinstance(reader, Row):
+        elif isinstance(reader, OneHot | Ordinal):
             columns[reader.column] = rng.choice([*reader.values * 3, _UNSEEN], N_ROWS)
-    rows = pd.DataFrame(columns)
-    if not isinstance(encoder, Encoder):  # the classifier may take no gaps
-        return rows
-    return rows.mask(rng.random(rows.shape) < _SHARE_OF_GAPS)
-
-
-def _numbers(values: np.ndarray, *, is_date: bool) -> np.ndarray:
-    if is_date:
-        return values.clip(-1e5, 1e5).round().astype("datetime64[D]").astype("datetime64[ms]")
-    return values.astype(np.float32).astype(float)
+    for reader in (reader for reader in program.readers if isinstance(reader, Calendar)):
+        days = columns.setdefault(reader.column, rng.integers(18_000, 21_000, N_ROWS))
+        if "hour" in reader.parts and (days % 1 == 0).all():
+            columns[reader.column] = days + rng.integers(24, size=N_ROWS) / 24
+    for column in program.dates:
+        columns[column] = (columns[column].clip(-1e5, 1e5) * 864e5).round().astype("datetime64[ms]")
+    return columns
 
 
 def _texts(terms: tuple[str, ...], rng: np.random.Generator) -> list[str]:
@@ -69,12 +94,14 @@ def _texts(terms: tuple[str, ...], rng: np.random.Generator) -> list[str]:
 
 def _vectors(described: Described, rng: np.random.Generator) -> np.ndarray:
     """Draw inputs for the first step that mixes its entries, and undo the steps before it."""
-    simple = (Select, Rescale, Centre, Scale, Normalise)
+    simple = (Select, Rescale, Clip, Log, Centre, Scale, Normalise)
     before = [*takewhile(lambda step: isinstance(step, simple), described.steps)]
     widths = [described.first_width]
     widths += [step.width for step in before if isinstance(step, Select)]
-    mixer = (*described.steps, described.program.decision)[len(before)]
-    vectors = _inputs_of(mixer, rng.normal(size=(N_ROWS, widths[-1])), rng)
+    rest = (*described.steps, described.program.decision)[len(before) :]
+    vectors = _inputs_of(rest[0], rng.normal(size=(N_ROWS, widths[-1])), rng)
+    if isinstance(rest[0], Affine):
+        vectors += _origin([*takewhile(lambda step: isinstance(step, Affine), rest)], before)
     for step in reversed(before):
         match step:
             case Select(mask):
@@ -82,23 +109,45 @@ def _vectors(described: Described, rng: np.random.Generator) -> np.ndarray:
                 vectors[:, mask] = selected
             case Rescale(offset, scale):
                 vectors = vectors * scale + offset
+            case Log(positions, shifts):
+                logarithms = vectors[:, positions].clip(max=_LARGEST_LOGARITHM)
+                vectors[:, positions] = np.exp(logarithms) - shifts
             case Centre(positions, centres):
                 vectors[:, positions] += centres
-            case Scale(exponents):
-                vectors /= 2**exponents.values
+            case Scale():
+                vectors /= step.factors
     return vectors
+
+
+def _origin(layers: list[Any], before: list[Any]) -> np.ndarray:
+    """The input that cancels the bias, in the entries whose centres the bias may hold.
+
+    That is all of them in a linear model, and otherwise what a `Centre` in float32 leaves over.
+    """
+    origin = np.zeros(layers[0].weights.shape[0])
+    centred = [step.positions for step in before if isinstance(step, Centre)]
+    if isinstance(layers[0].weights, Quantised) and not centred:
+        return origin
+    positions = centred[0] if centred else np.arange(len(origin))
+    weights, bias = dense(values_of(layers[0].weights))[positions], layers[0](origin[None])
+    for layer in layers[1:] if centred else ():
+        weights, bias = weights @ values_of(layer.weights), layer(bias)
+    # Nothing moves for a bias that the usual noise outweighs.
+    if np.abs(bias).max() > 100:
+        origin[positions] = np.linalg.lstsq(weights.T, -bias[0], rcond=None)[0]
+    return origin
 
 
 def _inputs_of(step: Any, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     match step:
         case Affine(weights):
-            matrix = sparse.csr_array(weights.values if isinstance(weights, Quantised) else weights)
+            matrix = sparse.csr_array(values_of(weights))
             reach = np.sqrt((matrix**2).mean(axis=1) * matrix.shape[0])
             return 2 * noise / np.maximum(reach, reach.max() / 1e6 or 1)
         case Gaussian(products, gamma):
             centres = sparse.csr_array(products.weights.T)[rng.integers(step.width, size=N_ROWS)]  # type: ignore[union-attr]
             return centres.toarray() / (2 * gamma) + noise / np.sqrt(4 * gamma * noise.shape[1])
-        case Trees():
+        case Trees() | Tests():
             is_finite = np.abs(step.thresholds) < np.finfo(np.float32).max
             for column in np.unique(step.inputs[is_finite]):
                 thresholds = step.thresholds[is_finite & (step.inputs == column)].astype(float)

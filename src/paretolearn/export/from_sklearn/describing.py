@@ -109,7 +109,7 @@ def _of_classifier(model: Any, scaling: Rescale, *, missing: bool) -> Program:
     if isinstance(model, MLkNN):
         raise ValueError(
             "ML-kNN cannot be exported: it predicts from its training rows, and skl2onnx does not "
-            "convert it. Fit with `cost='bytes'` (CompactClassifier), which exports to ONNX and C, "
+            "convert it. Fit with `cost='bytes'` (CompactClassifier), which every format takes, "
             "or for ONNX give the selector another classifier, such as `learner='logistic'`."
         )
     if compact := _compact_program(model):

@@ -75,8 +75,9 @@ def margin_steps(learners: Sequence[Any], *, missing: bool) -> list[Step]:
 
 
 def summed(learners: Sequence[Any], *, missing: bool) -> Trees:
-    """For each learner, boosting's margin, or its trees' summed chances of each class or label."""
-    trees = [(owner, tree) for owner, learner in enumerate(learners) for tree in _nodes(learner)]
+    """For each learner, boosting's margins, or its trees' summed chances of each class or label."""
+    sums = (trees for learner in learners for trees in _sums(learner))
+    trees = [(owner, tree) for owner, of_sum in enumerate(sums) for tree in of_sum]
     is_leaf, inputs, thresholds, children, missing_go_low, values = (
         np.concatenate(parts) for parts in zip(*(tree for _, tree in trees), strict=True)
     )
@@ -131,28 +132,34 @@ def _chances(values: np.ndarray, learner: Any) -> np.ndarray:
     return np.column_stack([shares[:, : len(seen)] @ (seen == 1) for shares, seen in outputs])
 
 
-def _nodes(learner: Any) -> list[_Nodes]:
+def _sums(learner: Any) -> list[list[_Nodes]]:
+    """The trees that add up: all of a forest's, and boosting's for each of its margins."""
     if type(learner) is not HistGradientBoostingClassifier:
-        return [
-            _Nodes(
-                tree.children_left < 0,
-                tree.feature,
-                tree.threshold,
-                np.column_stack([tree.children_left, tree.children_right]),
-                tree.missing_go_to_left,
-                _chances(tree.value, learner),
-            )
-            for tree in (member.tree_ for member in _trees_of(learner))
-        ]
-    baseline = learner._baseline_prediction.item()
+        return [[_of_voter(member.tree_, learner) for member in _trees_of(learner)]]
+    by_margin = zip(*learner._predictors, strict=True)
     return [
-        _Nodes(
-            nodes["is_leaf"] == 1,
-            nodes["feature_idx"],
-            nodes["num_threshold"],
-            np.column_stack([nodes["left"], nodes["right"]]).astype(int),
-            nodes["missing_go_to_left"],
-            nodes["value"][:, None] + (baseline if position == 0 else 0),
-        )
-        for position, nodes in enumerate(tree.nodes for (tree,) in learner._predictors)
+        [_of_booster(tree.nodes, 0 if later else baseline) for later, tree in enumerate(trees)]
+        for baseline, trees in zip(learner._baseline_prediction.ravel(), by_margin, strict=True)
     ]
+
+
+def _of_voter(tree: Any, learner: Any) -> _Nodes:
+    return _Nodes(
+        tree.children_left < 0,
+        tree.feature,
+        tree.threshold,
+        np.column_stack([tree.children_left, tree.children_right]),
+        tree.missing_go_to_left,
+        _chances(tree.value, learner),
+    )
+
+
+def _of_booster(nodes: np.ndarray, baseline: float) -> _Nodes:
+    return _Nodes(
+        nodes["is_leaf"] == 1,
+        nodes["feature_idx"],
+        nodes["num_threshold"],
+        np.column_stack([nodes["left"], nodes["right"]]).astype(int),
+        nodes["missing_go_to_left"],
+        nodes["value"][:, None] + baseline,
+    )

@@ -7,8 +7,8 @@ from paretolearn.export.described import Described
 from paretolearn.export.from_sklearn.foreign import Foreign, name_of
 from paretolearn.export.targets.c.target import C
 from paretolearn.export.targets.javascript import JavaScript
-from paretolearn.export.targets.sql import Sql
 from paretolearn.export.targets.onnx.target import Onnx
+from paretolearn.export.targets.sql import Sql
 from paretolearn.export.targets.target import Rendered, Target
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Gaussian, Losses

@@ -19,6 +19,7 @@ import pandas as pd
 from scipy import sparse
 
 from paretolearn import __version__
+from paretolearn.data.table import listed
 from paretolearn.export.described import Described
 from paretolearn.export.targets.target import (
     COMPACT_PARTS,
@@ -112,7 +113,9 @@ class Sql(Target):
 
     def __init__(self, *, dialect: str = "sqlite", table: str = "input") -> None:
         if dialect not in [*DIALECTS]:
-            raise ValueError(f"`dialect` must be 'sqlite', 'duckdb' or 'postgres'; got {dialect!r}.")
+            raise ValueError(
+                f"`dialect` must be 'sqlite', 'duckdb' or 'postgres'; got {dialect!r}."
+            )
         if not isinstance(table, str) or not all(table.split(".")):
             raise ValueError(f"`table` must be a name, or a schema's and a table's; got {table!r}.")
         self.dialect, self.table = dialect, table
@@ -122,12 +125,16 @@ class Sql(Target):
         text = query.text()
         notes = [
             f"The query is for {query.dialect.title}. It reads the table {self.table!r}, and adds "
-            f"the columns {', '.join(map(repr, query.added[:3]))}{' and so on' * (len(query.added) > 3)}."
+            f"the columns {listed(query.added, 3)}."
         ]
         if model.array_shape:
-            notes.append(f"The features are the columns {model.columns[0]!r} to {model.columns[-1]!r}.")
+            notes.append(
+                f"The features are the columns {model.columns[0]!r} to {model.columns[-1]!r}."
+            )
         if self.dialect == "postgres":
-            notes.append("An export never connects to PostgreSQL: its check runs the query in DuckDB.")
+            notes.append(
+                "An export never connects to PostgreSQL: its check runs the query in DuckDB."
+            )
         return Rendered({path: text.encode()}, model.program.n_bytes, notes=tuple(notes))
 
     def missing_runner(self) -> str | None:
@@ -138,7 +145,7 @@ class Sql(Target):
     def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
         rows = _table_of(model, inputs)
         (query,) = rendered.files.values()
-        answers = self._fetch(query.decode(), rows)
+        answers = self.fetch(query.decode(), rows)
         added = np.array(sorted(answers, key=lambda row: row[0]), object)[:, rows.shape[1] :]
         predicted, probabilities = np.split(added, [-len(model.names)], axis=1)
         if model.program.multilabel:
@@ -147,10 +154,10 @@ class Sql(Target):
             predicted = positions_among(map(_plain, model.names.tolist()), predicted[:, 0])
         return Outputs(predicted, probabilities.astype(float))
 
-    def _fetch(self, query: str, rows: pd.DataFrame) -> list[Any]:
+    def fetch(self, query: str, rows: pd.DataFrame) -> list[Any]:
         """The query's result in a database in memory that has just `rows`."""
         *schemas, _ = self.table.split(".")
-        table = ".".join(map(_name, self.table.split(".")))
+        table = ".".join(map(quoted, self.table.split(".")))
         if self.dialect == "sqlite":
             with closing(_sqlite()) as database:
                 for schema in {name for name in schemas if name.lower() not in ("main", "temp")}:
@@ -159,7 +166,7 @@ class Sql(Target):
                 cells = rows.astype(object)
                 for column, values in dates.items():
                     cells[column] = np.datetime_as_string(values.to_numpy())
-                database.execute(f"CREATE TABLE {table} ({', '.join(map(_name, rows))})")
+                database.execute(f"CREATE TABLE {table} ({', '.join(map(quoted, rows))})")
                 database.executemany(
                     f"INSERT INTO {table} VALUES ({', '.join('?' * rows.shape[1])})",
                     cells.to_numpy().tolist(),
@@ -169,9 +176,9 @@ class Sql(Target):
 
         with duckdb.connect(config={"threads": 1}) as duck:
             if len(schemas) > 1:
-                duck.execute(f"ATTACH ':memory:' AS {_name(schemas[0])}")
+                duck.execute(f"ATTACH ':memory:' AS {quoted(schemas[0])}")
             if schemas:
-                duck.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(_name, schemas))}")
+                duck.execute(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(map(quoted, schemas))}")
             duck.register("rows to check", rows)
             duck.execute(f'CREATE TABLE {table} AS SELECT * FROM "rows to check"')
             return duck.execute(query).fetchall()
@@ -213,11 +220,13 @@ class _Query:
 
     def __init__(self, model: Described, dialect: str, table: str) -> None:
         self.model, self.key, self.dialect = model, dialect, DIALECTS[dialect]
-        self.table = ".".join(map(_name, table.split(".")))
+        self.table = ".".join(map(quoted, table.split(".")))
         self.stages: list[Vector] = []
         self._read_names: dict[str, str] = {}
         names = [str(name) for name in model.names.tolist()]
-        added = [f"prediction_{name}" for name in names] if model.program.multilabel else ["prediction"]
+        added = (
+            [f"prediction_{name}" for name in names] if model.program.multilabel else ["prediction"]
+        )
         self.added = _distinct([*added, *(f"probability_{name}" for name in names)], model.columns)
 
     def text(self) -> str:
@@ -229,8 +238,11 @@ class _Query:
         self._require_room(len(self._read_names) + len(results))
         if self.key == "sqlite":
             # It has no LATERAL, but a table-valued function may read the row beside it.
-            chunks = (f"json_array({', '.join(chunk)})" for chunk in _chunks(results, _MOST_ARGUMENTS))
-            inner = f"{self._with()}\n  SELECT json_array(json_array({', '.join(chunks)})) FROM {self._last}"
+            chunks = (
+                f"json_array({', '.join(chunk)})" for chunk in _chunks(results, _MOST_ARGUMENTS)
+            )
+            packed = f"json_array(json_array({', '.join(chunks)}))"
+            inner = f"{self._with()}\n  SELECT {packed} FROM {self._last}"
             source = f"{self.table} AS input, json_each((\n{inner}\n)) AS scored"
             places = (divmod(position, _MOST_ARGUMENTS) for position in range(len(results)))
             results = [f"json_extract(scored.value, '$[{a}][{b}]')" for a, b in places]
@@ -240,9 +252,13 @@ class _Query:
             results = [f"scored.{result}" for result in results]
         if not self.model.program.multilabel:
             classes = map(self._literal, self.model.names.tolist())
-            cases = " ".join(f"WHEN {position} THEN {name}" for position, name in enumerate(classes))
+            cases = " ".join(
+                f"WHEN {position} THEN {name}" for position, name in enumerate(classes)
+            )
             results[:n_predictions] = [f"CASE {results[0]} {cases} END"]
-        columns = (f"{value} AS {_name(name)}" for value, name in zip(results, self.added, strict=True))
+        columns = (
+            f"{value} AS {quoted(name)}" for value, name in zip(results, self.added, strict=True)
+        )
         own = "unnest(scored.cells)" if self.key == "duckdb" else "input.*"
         listing = ",\n  ".join([own, *columns])
         return (
@@ -259,10 +275,8 @@ class _Query:
             if self.key == "duckdb":
                 columns = ["cells" if number else "struct_pack(*COLUMNS(*)) AS cells", *columns]
                 source = source or f"\n    FROM {self.table} AS input"
-            listing = ",\n    ".join(columns)
-            stages.append(
-                f"{self._stage_name(number)} AS (SELECT\n    {listing}{source}{self.dialect.fence}\n  )"
-            )
+            listing = ",\n    ".join(columns) + source + self.dialect.fence
+            stages.append(f"{self._stage_name(number)} AS (SELECT\n    {listing}\n  )")
         return f"  WITH {', '.join(stages)}"
 
     def _stage_name(self, number: int) -> str:
@@ -297,7 +311,7 @@ class _Query:
         key = _shortened(name) if self.key == "postgres" else name.encode().lower().decode()
         if (other := self._read_names.setdefault(key, name)) != name:
             raise ValueError(f"{self.dialect.title} cannot tell column {name!r} from {other!r}.")
-        return f"input.{_name(name)}"
+        return f"input.{quoted(name)}"
 
     def _first_vector(self) -> Vector:
         program, dialect = self.model.program, self.dialect
@@ -432,7 +446,9 @@ class _Query:
         if "\0" in value:
             raise ValueError(f"A string in SQL cannot hold the NUL in {value!r}.")
         pieces = [
-            self.dialect.character.format(ord(piece)) if i % 2 else "'" + piece.replace("'", "''") + "'"
+            self.dialect.character.format(ord(piece))
+            if i % 2
+            else "'" + piece.replace("'", "''") + "'"
             for i, piece in enumerate(re.split(r"([\x01-\x1f\\])", value))
         ]
         return _joined(pieces, " || ")
@@ -471,7 +487,7 @@ def _summed_leaves(trees: Trees, x: Vector) -> Iterator[str]:
         return len(nodes)
 
     def branches(node: int) -> str:
-        """Only a split's smaller side is nested, since a parser's depth is limited. {n} is leaf n."""
+        """Only a split's smaller side is nested, as parsers limit depth. {n} is leaf n."""
         cases = []
         while node < n_splits:
             value, (low, high) = x[trees.inputs[node]], children[node]
@@ -480,7 +496,11 @@ def _summed_leaves(trees: Trees, x: Vector) -> Iterator[str]:
             if size(high) <= size(low):
                 test, inner, node = f"({test}) IS NOT FALSE" if missing_go_high else test, high, low
             else:
-                test, inner, node = f"({test}) IS {'FALSE' if missing_go_high else 'NOT TRUE'}", low, high
+                test, inner, node = (
+                    f"({test}) IS {'FALSE' if missing_go_high else 'NOT TRUE'}",
+                    low,
+                    high,
+                )
             cases.append(f"WHEN {test} THEN {branches(inner)}")
         leaf = f"{{{node - n_splits}}}"
         return f"CASE {' '.join(cases)} ELSE {leaf} END" if cases else leaf
@@ -545,7 +565,7 @@ def _plain(name: Any) -> Any:
     return name if isinstance(name, int | float) else str(name)
 
 
-def _name(name: str) -> str:
+def quoted(name: str) -> str:
     if "\0" in name:
         raise ValueError(f"A name in SQL cannot hold the NUL in {name!r}.")
     return '"' + name.replace('"', '""') + '"'

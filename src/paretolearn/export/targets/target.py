@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paretolearn.data.table import listed
 from paretolearn.export.described import Described
 from paretolearn.program.decisions import UNSURE, Classes, Labels, TwoClasses
 from paretolearn.program.part import Part
-from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row
+from paretolearn.program.program import Program
+from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row, Terms
 from paretolearn.program.rules import Rules, Tests, Trees
 from paretolearn.program.steps import (
     Affine,
@@ -104,6 +106,24 @@ class Target(ABC):
     @abstractmethod
     def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
         """Run the very files, as a caller would."""
+
+
+def notes_on_plain_inputs(program: Program) -> tuple[str, ...]:
+    """For the targets that take only numbers and strings."""
+    notes = []
+    if program.dates:
+        notes.append(f"Pass the dates of {listed(program.dates)} as days since 1970-01-01, in UTC.")
+    if named := [reader for reader in program.readers if isinstance(reader, OneHot | Ordinal)]:
+        notes.append(
+            "Pass a category as it was written in training, though outer spaces and the case of A "
+            f"to Z do not matter: {named[0].column!r} knows {listed(named[0].values)}."
+        )
+    if any(isinstance(reader, Terms) for reader in program.readers):
+        notes.append(
+            "This export does not join a letter and a combining mark, such as e and U+0301, as the "
+            "model does. Pass text in Unicode's usual form, NFC, and every character is read alike."
+        )
+    return tuple(notes)
 
 
 def checked_dtype(dtype: Any) -> str:

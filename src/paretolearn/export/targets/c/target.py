@@ -19,6 +19,7 @@ from paretolearn.export.targets.target import (
     Rendered,
     Target,
     checked_dtype,
+    notes_on_plain_inputs,
 )
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Normalise
@@ -40,7 +41,9 @@ class C(Target):
     def render(self, model: Described, path: Path) -> Rendered:
         sources = print_c(model, path.stem, self.dtype)
         files = {path: sources.source.encode(), path.with_suffix(".h"): sources.header.encode()}
-        return Rendered(files, sources.array_bytes, sources.stack_bytes)
+        return Rendered(
+            files, sources.array_bytes, sources.stack_bytes, notes_on_plain_inputs(model.program)
+        )
 
     def missing_runner(self) -> str | None:
         return None if self.compiler else "a C compiler"

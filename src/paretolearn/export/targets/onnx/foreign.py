@@ -1,7 +1,7 @@
 """Splice into a graph what skl2onnx makes of scikit-learn's estimators.
 
 It converts some without complaint, but wrongly, so they are taken apart here: one-vs-rest for
-labels, and trees and forests, whose gaps and whose probabilities for labels it loses.
+labels, and trees, forests and boosting, whose missing values or labels' probabilities it loses.
 """
 
 import textwrap
@@ -68,6 +68,10 @@ def _class(g: Graph, classifier: Any, x: str, width: int) -> tuple[str, str | No
     if type(classifier) in trees.VOTERS:
         shares = _shares_of_votes(g, classifier, x)
         return g.ArgMax(shares, axis=1, keepdims=0), shares
+    if trees.is_made_of_trees(classifier):
+        logits = summed_leaves(g, trees.summed([classifier], missing=True), x)
+        logits = g.Pad(logits, [0, 1, 0, 0]) if len(classifier.classes_) == 2 else logits
+        return g.ArgMax(logits, axis=1, keepdims=0), g.Softmax(logits, axis=1)
     answer, probabilities = _spliced(g, classifier, x, width, {"zipmap": False})[:2]
     answer, classes = g.Reshape(answer, [-1, 1]), classifier.classes_
     if isinstance(classes[0], str):

@@ -15,6 +15,7 @@ from paretolearn.export.targets.target import (
     Rendered,
     Target,
     checked_dtype,
+    notes_on_plain_inputs,
     positions_among,
 )
 from paretolearn.program.decisions import UNSURE
@@ -44,7 +45,10 @@ class Onnx(Target):
         proto = print_onnx(model, self.dtype)
         if (n_bytes := array_bytes(proto, model)) > _LARGEST:
             raise ValueError(f"An ONNX file holds 2 GB, and this model has {n_bytes:,} bytes.")
-        return Rendered({path: proto.SerializeToString()}, n_bytes)
+        notes = notes_on_plain_inputs(model.program)
+        if model.program.decision.abstains and not model.program.multilabel:
+            notes += ("Where the output 'unsure' is true, the model would not give that 'label'.",)
+        return Rendered({path: proto.SerializeToString()}, n_bytes, notes=notes)
 
     def missing_runner(self) -> str | None:
         return None if find_spec("onnxruntime") else "onnxruntime"

@@ -1,0 +1,33 @@
+"""Every target is held against the evaluator, on random programs."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.export.conftest import DATABASES
+from tests.export.random_programs import DECISIONS, FAMILIES, random_case
+
+SEEDS = st.integers(0, 2**32 - 1)
+# Fewer where each takes a compiler or a process.
+N_EXAMPLES = {"onnx": 60, "onnx of doubles": 20, "js": 20, "c": 8, "c++": 6, "c of doubles": 6}
+N_EXAMPLES |= dict.fromkeys(DATABASES, 30)
+
+
+@pytest.mark.parametrize("target", N_EXAMPLES)
+def test_any_program(run, target):
+    @settings(max_examples=N_EXAMPLES[target])
+    @given(SEEDS)
+    def check(seed):
+        case = random_case(seed)
+        case.assert_answered(run(target, case.model, case.inputs))
+
+    check()
+
+
+@pytest.mark.parametrize("target", ["onnx", "c", "js", *DATABASES])
+@pytest.mark.parametrize("seed", range(len(DECISIONS)), ids=DECISIONS)
+def test_each_decision_and_family(run, target, seed):
+    case = random_case(seed, FAMILIES[seed % len(FAMILIES)], DECISIONS[seed])
+    outputs = run(target, case.model, case.inputs)
+    case.assert_answered(outputs)
+    assert (outputs.predicted == -1).any() == case.model.program.decision.abstains
