@@ -39,7 +39,7 @@ def test_every_link_with_repeated_columns_and_a_constant_learner(assert_agrees, 
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(LINKS[link](np.zeros((1, 4))).shape[1], 4))
     model._decoder = type(model._decoder)(link, weights, rng.normal(size=4), 1.5, unit=0.7)
-    assert_agrees(model, X, ["onnx", "c"] if link == "tanh" else ["onnx"])
+    assert_agrees(model, X, ["onnx", "sqlite", *["c", "js"] * (link == "tanh")])
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid", "rbf"])
@@ -47,7 +47,7 @@ def test_every_kernel_on_sparse_rows_and_two_classes(assert_agrees, kernel):
     X = sparse.random_array((80, 12), density=0.3, format="csr", rng=0)
     y = np.where(X @ np.arange(12) > 9, "many", "few")
     model = CodeClassifier(SVC(kernel=kernel, coef0=0.5)).fit(X, y)
-    assert_agrees(model, X, ["onnx", "c"] if kernel == "poly" else ["onnx"])
+    assert_agrees(model, X, ["onnx", "c", "js", "sqlite"] if kernel == "poly" else ["onnx"])
 
 
 @pytest.mark.parametrize("name", ["evolved", "pareto code"])

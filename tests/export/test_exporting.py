@@ -111,7 +111,11 @@ def test_an_unfitted_model_is_refused(tmp_path):
 
 def test_formats_for(model):
     others = CodeClassifier(GaussianNB()).fit(*classes()), MLkNN().fit(*labels())
-    assert [*map(exporting.formats_for, (model, *others))] == [[".onnx", ".c"], [".onnx"], []]
+    assert [*map(exporting.formats_for, (model, *others))] == [
+        [".onnx", ".c", ".js", ".sql"],
+        [".onnx"],
+        [],
+    ]
 
 
 def test_a_header_is_replaced_only_if_it_is_an_export(tmp_path, model):

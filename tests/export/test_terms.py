@@ -1,4 +1,4 @@
-"""Both targets find just the terms that are substrings of the normalised text."""
+"""Each target finds just the terms that are substrings of the normalised text."""
 
 import numpy as np
 import pytest
@@ -24,7 +24,7 @@ def terms_found(run, target, terms, texts, **options):
     return run(target, program, inputs)
 
 
-@pytest.mark.parametrize("target", ["onnx", "c"])
+@pytest.mark.parametrize("target", ["onnx", "c", "js"])
 def test_any_script_any_length_and_the_edges_of_every_range(run, target):
     rng = np.random.default_rng(0)
     edges = {p + d for pair in (*SPACES, *MARKS) for p in pair for d in (-1, 0, 1)} - {-1, 0}
@@ -44,7 +44,7 @@ def test_any_script_any_length_and_the_edges_of_every_range(run, target):
     assert terms_found(run, target, terms, texts).predicted.tolist() == expected
 
 
-@pytest.mark.parametrize("target", ["onnx", "c"])
+@pytest.mark.parametrize("target", ["onnx", "c", "js"])
 def test_one_term_per_length_and_a_marker_for_gaps(run, target):
     texts = ["b", "B, b!", "a", "", "b " * 99, "tbd"]
     found = terms_found(run, target, ["b"], texts, per_length=True, missing=("tbd",))

@@ -11,7 +11,7 @@ from paretolearn.export.targets.onnx.target import Onnx
 from paretolearn.export.targets.sql import Sql
 from paretolearn.export.targets.target import Rendered, Target
 from paretolearn.program.readers import Terms
-from paretolearn.program.steps import Gaussian, Losses
+from paretolearn.program.steps import Gaussian
 
 TARGETS: tuple[type[Target], ...] = (
     Onnx,
@@ -23,7 +23,6 @@ TARGETS: tuple[type[Target], ...] = (
 _IN_USERS_WORDS: dict[type, str] = {
     Terms: "reading of text",
     Gaussian: "RBF kernel",
-    Losses: "decoding by losses",
 }
 
 

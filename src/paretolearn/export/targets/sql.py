@@ -34,7 +34,17 @@ from paretolearn.program.decisions import UNSURE, Classes, Labels
 from paretolearn.program.quantised import Quantised, values_of
 from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row
 from paretolearn.program.rules import Rules, Tests, Trees
-from paretolearn.program.steps import Affine, Apply, Centre, Clip, Log, Rescale, Scale, Select
+from paretolearn.program.steps import (
+    Affine,
+    Apply,
+    Centre,
+    Clip,
+    Log,
+    Losses,
+    Rescale,
+    Scale,
+    Select,
+)
 
 Vector = list[str]
 
@@ -108,7 +118,7 @@ _DAY = 86400
 
 class Sql(Target):
     name, suffix = "SQL", ".sql"
-    parts = COMPACT_PARTS
+    parts = (*COMPACT_PARTS, Losses)
     options = ("dialect", "table")
 
     def __init__(self, *, dialect: str = "sqlite", table: str = "input") -> None:
@@ -395,6 +405,9 @@ class _Query:
                 return [*_products(x, weights, bias)]
             case Apply(function, constants):
                 return [_FUNCTIONS[function].format(v, *map(_number, constants)) for v in x]
+            case Losses():
+                loss = "(CASE WHEN {0} < 0 THEN 0 ELSE {0} END + ln(1 + {1}))"
+                return [loss.format(s + v, _exp(f"-abs({v})")) for s in ("-", "") for v in x]
             case Tests(inputs, thresholds):
                 tests = [_exceeds(x[i], t) for i, t in zip(inputs, thresholds, strict=True)]
                 tests += [_joined([f"{x[i]} > 0" for i in each], " OR ") for each in step.sets]
