@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
 from paretolearn import TableClassifier, load_dataset
+from paretolearn.data.dataset import Schema
 from paretolearn.data.frames import table_like, table_of
 from paretolearn.data.kinds.durations import parse_durations
 from paretolearn.data.matching import load_features
@@ -160,6 +161,15 @@ def test_durations_in_the_place_of_plain_numbers_get_a_notice():
         table = table_like(pd.DataFrame({"v": cells}), schema, ["v"])
         assert meaning(table) == AS_NUMBERS
         assert "another unit" in table.notices[0]
+
+
+def test_an_earlier_release_goes_on_counting_ticks(tmp_path):
+    pd.DataFrame({"v": WAITS.dt.as_unit("ms")}).to_parquet(path := tmp_path / "data.parquet")
+    stored = table_of(pd.DataFrame({"v": [3000, 90_000]}))[1].to_dict()
+    del stored["counts_ticks"]
+    table = load_features(path, Schema.from_dict(Schema.from_dict(stored).to_dict()))
+    assert meaning(table) == ("number", [3000, None, 90_000, 7000])
+    assert "is read in ms" in table.notices[0]
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pa.table, pl.DataFrame])

@@ -1,6 +1,6 @@
 """A data set in memory, and what must be remembered of it to read more rows like it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,8 @@ class Schema:
         Whether the file named its columns.
     missing : list of str
         The user's own spellings of a missing value.
+    counts_ticks : bool
+        Whether Parquet's durations were read as bare counts of their unit, as before format 3.
     """
 
     columns: list[Column]
@@ -34,6 +36,9 @@ class Schema:
     tag_separator: str | None
     has_names: bool
     missing: list[str]
+    counts_ticks: bool = field(
+        default=False, repr=False
+    )  # a stopped RUN knows its data by the repr
 
     @property
     def target_columns(self) -> list[str]:
@@ -59,7 +64,7 @@ class Schema:
             Column(**column | {"categories": tuple(column["categories"])})
             for column in state["columns"]
         ]
-        return replace(cls(**state), columns=columns)
+        return replace(cls(**{"counts_ticks": True} | state), columns=columns)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

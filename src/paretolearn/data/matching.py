@@ -73,6 +73,7 @@ def _options_like(schema: Schema, options: dict[str, Any]) -> ReadOptions:
         missing=[*schema.missing, *as_list(given.missing)],
         expected_names=frozenset(column.name for column in schema.columns),
         expects_header=schema.has_names,
+        counts_ticks=schema.counts_ticks,
     )
 
 

@@ -13,9 +13,8 @@ from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.table import listed
 
 _HEADER = ["columns", "price"]
-_ADVICE = re.compile(
-    r"(?<=\.) [A-Z][^.`]*`\w+[=`].*"
-)  # from the first sentence that names an option
+# A message's end, from the first sentence that names an option.
+_ADVICE = re.compile(r"(?<=\.) [A-Z][^.`]*`\w+[=`].*")
 
 
 def load_prices(
@@ -50,9 +49,10 @@ def read_under(header: list[str], path: Path, encoding: str) -> Source:
     except ValueError as error:
         # The options that the reader would advise are those of the data, not of this file.
         cause = _ADVICE.sub("", str(error))
+        wanted = "UTF-8" if encoding == ReadOptions.encoding else f"{encoding}, like the data"
         raise ValueError(
-            f"{cause} Save it as CSV in UTF-8, under the header {','.join(header)}, with quotes "
-            "around a cell that holds a comma."
+            f"{cause} Save it as CSV in {wanted}, under the header {','.join(header)}, with "
+            "quotes around a cell that holds a comma."
         ) from error
 
 

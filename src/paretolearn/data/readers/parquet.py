@@ -32,6 +32,12 @@ def read_parquet(path: Path, options: ReadOptions) -> Source:
         values = chunks.combine_chunks()
         if name in categorical and pa.types.is_primitive(values.type):
             values = pa.array(values.to_pandas().astype("category"))
+        if options.counts_ticks and pa.types.is_duration(values.type):
+            notices.append(
+                f"The model is from a release that counted durations in their file's own unit, so "
+                f"{name!r} is read in {values.type.unit}. If training had another, fit again."
+            )
+            values = values.cast(pa.int64())
         read[name] = list(parts_of(name, values, options.expected_names))
         if read[name][0].kind == "ignored":
             notices.append(left_out(name, values.type))

@@ -21,6 +21,8 @@ class ReadOptions:
         The training file's column names. A row that holds them is the header.
     expects_header : bool
         What to assume when the rows themselves do not tell.
+    counts_ticks : bool
+        As in the training file's `Schema`.
     """
 
     encoding: str = "utf-8-sig"
@@ -32,6 +34,7 @@ class ReadOptions:
     missing: Sequence[str] = ()
     expected_names: frozenset[str] = frozenset()
     expects_header: bool = True
+    counts_ticks: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
