@@ -10,6 +10,7 @@ from paretolearn.compact.families import FAMILIES
 from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.compact.training_data import TrainingData
 from paretolearn.program.costs import OnDevice, Platform
+from paretolearn.program.devices import DEVICES, whole_columns
 from paretolearn.runtime.arguments import check_choice, check_count
 
 
@@ -23,17 +24,14 @@ def limits_of(
         if max_cycles or max_ram:
             raise ValueError("`max_cycles` and `max_ram` are a chip's. Name it with `device`.")
         return (int(max_bytes or UNLIMITED),)
-    from paretolearn.program.devices import DEVICES
-
     check_choice("`device`", device, DEVICES)
-    return tuple(int(limit or UNLIMITED) for limit in (max_bytes, max_cycles, max_ram))
+    flash, ram = DEVICES[device].capacity or (UNLIMITED, UNLIMITED)
+    return int(max_bytes or flash), int(max_cycles or UNLIMITED), int(max_ram or ram)
 
 
 def platform_of(device: str | None, data: TrainingData) -> Platform:
     if device is None:
         return Platform()
-    from paretolearn.program.devices import DEVICES, whole_columns
-
     whole = whole_columns(data.labelled.rows)[data.inputs.columns]
     return OnDevice(DEVICES[device], whole | (data.inputs.categories != NUMBER))
 

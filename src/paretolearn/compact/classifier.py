@@ -40,6 +40,7 @@ from paretolearn.decisions.tuning import room_for
 from paretolearn.explanation.explainer import Profile
 from paretolearn.multilabel.targets import as_labels, label_classes
 from paretolearn.program.decisions import UNSURE
+from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
 from paretolearn.search.driver import driving, refitting
@@ -406,5 +407,5 @@ def _profiles_of(programs: list[Program], data: TrainingData) -> list[Profile]:
 def _description_of(program: Program) -> str:
     """Such as ``"40 inputs, rank 9, 24 ReLU units; 3- and 4-bit weights"``."""
     # Rules end in a matrix as networks do, so they are asked first.
-    words = (family.describe(program) for family in reversed(FAMILIES.values()))
+    words = (family.describe(uncompiled(program)) for family in reversed(FAMILIES.values()))
     return f"{counted(program.width, 'input')}, {next(filter(None, words))}"

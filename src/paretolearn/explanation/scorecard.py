@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from paretolearn.explanation.variables import OTHER, Variable, owners_of
+from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import values_of
 from paretolearn.program.rules import Rules, Tests, Trees
@@ -43,7 +44,7 @@ def scorecard_of(
 
     `have_missing` masks the variables whose missing values are worth a mention.
     """
-    wording = _Wording(variables, have_missing)
+    program, wording = uncompiled(program), _Wording(variables, have_missing)
     points: dict[str, np.ndarray] = {}
     for conditions, own in _lines(program):
         rule = wording.of_all(conditions)

@@ -132,7 +132,9 @@ def export_model(
             notes.append(f"The export was not checked, since that needs {runner}.")
         else:
             rows = made_up_rows(described, unwrapped(model)) if check is True else check
-            found = _checked(described, reference_of(model, described, rows), target, rendered)
+            reference = reference_of(model, described, rows)
+            found = _checked(described, reference, target, rendered)
+            notes += target.measure(described, rendered, reference.inputs)
     _write_all(rendered.files)
     return Export(tuple(rendered.files), rendered.array_bytes, rendered.stack_bytes, found, notes)
 

@@ -1,5 +1,6 @@
 """Made-up rows to check an export on, since a model keeps none of its training rows."""
 
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from paretolearn.export.described import Described
+from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised, values_of
 from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Terms
@@ -37,6 +39,7 @@ _LARGEST_LOGARITHM = 30
 def made_up_rows(described: Described, model: Any) -> np.ndarray | pd.DataFrame:
     """Near where the model's answer changes; in a table, with missing and unseen values too."""
     rng = np.random.default_rng(0)
+    described = replace(described, program=uncompiled(described.program))
     program, vectors = described.program, _vectors(described, rng)
     if program.takes_array:
         vectors = _rounded(vectors)

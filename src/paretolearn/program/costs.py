@@ -1,4 +1,4 @@
-"""What programs cost where they will run: their arrays' bytes, or a device's flash, cycles and RAM."""
+"""What a program costs where it will run: its arrays' bytes, or flash, cycles and RAM."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from paretolearn.pareto.costs import BYTES, CYCLES, FLASH, RAM, Cost
+from paretolearn.program.devices import DEVICES, Device
 from paretolearn.program.program import Program
 
 
@@ -42,7 +43,7 @@ class Platform:
 class OnDevice(Platform):
     """`whole` says which columns of X hold whole numbers within int16."""
 
-    device: Any
+    device: Device
     whole: np.ndarray | None = None
 
     costs = (FLASH, CYCLES, RAM)
@@ -67,6 +68,4 @@ def platform_named(device: str | None) -> Platform:
     """Enough to cost a program that is already built."""
     if device is None:
         return Platform()
-    from paretolearn.program.devices import DEVICES
-
     return OnDevice(DEVICES[device])

@@ -23,7 +23,7 @@ _ROUNDINGS = {
     "thresholds": np.floor,
     "unsure_above": np.floor,
 }
-_LARGEST_INTEGER = 2**30
+_LARGEST_INTEGER = 2**15 - 1  # integer scores lie within int16
 
 
 class Decision(Part):
@@ -40,6 +40,8 @@ class Decision(Part):
         for name, rounding in _ROUNDINGS.items():
             if (value := getattr(self, name, None)) is not None:
                 changed[name] = _times(value, self.scale / scale, rounding if integer else None)
+        if (costs := getattr(self, "costs", None)) is not None:
+            changed["costs"] = _costs_as(costs, integer)
         return replace(self, **changed)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
@@ -70,7 +72,9 @@ class Classes(Decision):
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         if self.costs is not None:
-            return (self.probabilities(scores) @ self.costs).argmin(axis=1)
+            is_integer = self.costs.dtype.kind == "i"
+            odds = _integer_odds(scores, self.scale) if is_integer else self.probabilities(scores)
+            return (odds @ self.costs).argmin(axis=1)
         scores = scores if self.offsets is None else scores + values_of(self.offsets)
         if not self.margin:
             return scores.argmax(axis=1)
@@ -137,3 +141,26 @@ def _times(value: Any, factor: float, rounding: np.ufunc | None) -> Any:
         return replace(value, scale=float(np.float32(value.scale * factor)))
     product = np.float32(value * factor)
     return product if np.ndim(value) else float(product)
+
+
+def halving_rate(scale: float) -> tuple[int, int]:
+    """A score that trails by d has its odds halved ``(d * rate >> shift) / 256`` times."""
+    per_score = 256 * scale / np.log(2)
+    shift = int(np.clip(np.floor(np.log2(_LARGEST_INTEGER / per_score)), 0, 31))
+    return min(round(per_score * 2**shift), _LARGEST_INTEGER), shift
+
+
+def _integer_odds(scores: np.ndarray, scale: float) -> np.ndarray:
+    """Up to 2**14, as a device finds them: a parabola is within 0.3% of 2**-t from 0 to 1."""
+    rate, shift = halving_rate(scale)
+    behind = (scores.max(axis=1, keepdims=True) - scores).astype(np.int64)
+    halvings, rest = np.divmod(behind * rate >> shift, 256)
+    return (2**14 - (rest * (11008 - 11 * rest) >> 8)) >> np.minimum(halvings, 15)
+
+
+def _costs_as(costs: np.ndarray, integer: bool) -> np.ndarray:
+    """As integers, they are as large as an expected cost in 32 bits allows."""
+    if not integer:
+        return costs.astype(np.float32)
+    top = min(_LARGEST_INTEGER, (2**17 - 1) // len(costs))
+    return np.rint(costs * (top / float(costs.max() or 1))).astype(np.int16)

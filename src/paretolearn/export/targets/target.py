@@ -107,6 +107,10 @@ class Target(ABC):
     def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
         """Run the very files, as a caller would."""
 
+    def measure(self, model: Described, rendered: Rendered, inputs: Inputs) -> list[str]:
+        """Notes on what the files take where they will run."""
+        return []
+
 
 def notes_on_plain_inputs(program: Program) -> tuple[str, ...]:
     """For the targets that take only numbers and strings."""

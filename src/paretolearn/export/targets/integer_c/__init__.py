@@ -1,0 +1,1 @@
+"""C99 in integers, for a model that was fitted for a device."""

@@ -1,0 +1,44 @@
+"""An Arduino library: a .zip with the integer C and an example sketch."""
+
+from dataclasses import replace
+from io import BytesIO
+from math import prod
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+from paretolearn.export.described import Described
+from paretolearn.export.targets.c.syntax import prefix_of
+from paretolearn.export.targets.integer_c.code import templates
+from paretolearn.export.targets.integer_c.row import entries_of, text_columns
+from paretolearn.export.targets.integer_c.target import IntegerC
+from paretolearn.export.targets.target import Rendered
+from paretolearn.program.devices import DEVICES
+
+
+class Arduino(IntegerC):
+    name, suffix = "An Arduino library", ".zip"
+
+    def render(self, model: Described, path: Path) -> Rendered:
+        name, program = prefix_of(path.stem), model.program
+        rendered = super().render(model, Path(f"{name}.c"))
+        width = prod(model.array_shape) if model.array_shape else len(entries_of(program))
+        context = {"name": name, "program": program, "device": DEVICES[str(program.device)]}
+        context |= {"width": width, "texts": text_columns(program)}
+        files = {f"src/{file.name}": content for file, content in rendered.files.items()}
+        for file, template in [
+            ("library.properties", "library.properties.jinja"),
+            ("examples/Predict/Predict.ino", "sketch.ino.jinja"),
+        ]:
+            files[file] = templates().get_template(template).render(context).encode()
+        with ZipFile(packed := BytesIO(), "w") as archive:
+            for file, content in files.items():
+                entry = ZipInfo(f"{name}/{file}")  # with no date, so that one model gives one file
+                entry.external_attr = 0o100644 << 16
+                archive.writestr(entry, content, ZIP_DEFLATED)
+        advice = "In the Arduino IDE, choose Sketch > Include Library > Add .ZIP Library."
+        return replace(rendered, files={path: packed.getvalue()}, notes=(advice, *rendered.notes))
+
+    def sources(self, rendered: Rendered) -> dict[str, str]:
+        with ZipFile(BytesIO(*rendered.files.values())) as archive:
+            names = [name for name in archive.namelist() if name.endswith((".c", ".h"))]
+            return {Path(name).name: archive.read(name).decode() for name in names}

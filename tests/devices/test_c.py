@@ -1,0 +1,150 @@
+"""The exported files: on this machine, in the emulators, and as an Arduino library."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+
+from paretolearn import CompactClassifier, export_model
+from paretolearn.export.emulation import emulate, missing_tools
+from paretolearn.export.emulation.avr import serial_output
+from paretolearn.export.targets.integer_c import row
+from paretolearn.export.targets.integer_c.target import IntegerC
+from paretolearn.program.devices import DEVICES
+from tests.devices.programs import FAMILIES, random_case
+
+STRICT = ["cc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+CHECKED = [*STRICT, "-fsanitize=undefined,address", "-fno-sanitize-recover=all"]
+ARDUINO = Path("/usr/share/arduino")
+
+
+def need(is_there, what):
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="module")
+def wine():
+    X, y = load_wine(return_X_y=True)
+    limits = {"device": "avr", "max_bytes": 1536, "max_cycles": 20_000}
+    return CompactClassifier(**limits, n_generations=0, random_state=0).fit(X, y), X
+
+
+@pytest.mark.parametrize("source", ["array", "table", "text"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_portable_c_gives_the_same_answers_and_probabilities(family, source):
+    need(shutil.which("cc"), "a C compiler")
+    rng = np.random.default_rng([FAMILIES.index(family), len(source), ord(source[0])])
+    case = random_case(rng, family, source)
+    program = DEVICES[rng.choice([*DEVICES])].compile(case.program, case.X, "quick")
+    model, target = case.described(program), IntegerC(CHECKED)
+    found = target.run(model, target.render(model, Path("a model.c")), case.inputs)
+    np.testing.assert_array_equal(found.predicted, program.predict(case.X))
+    np.testing.assert_allclose(found.probabilities, program.predict_proba(case.X), atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ["network", "tree", "rules"])
+def test_a_model_also_takes_just_the_features_that_it_reads(device, family):
+    cases = (random_case(np.random.default_rng(seed), family) for seed in range(99))
+    case = next(c for c in cases if c.X.shape[1] == 300 and not c.program.multilabel)
+    model = case.described(program := device.compile(case.program, case.X))
+    files = IntegerC().sources(IntegerC().render(model, Path("m.c")))
+    rows = row.converted(model, row.values_of(model, case.inputs)[0])[:, program.inputs]
+    found = emulate(device, files, "m_predict_selected", rows[:12])
+    np.testing.assert_array_equal(found.answers, program.predict(case.X[:12]))
+    assert np.less_equal(found.footprint, device.measure(program)).all()
+    assert f"#define M_N_SELECTED {len(program.inputs)}\n" in files["m.h"]
+
+
+def test_cycles_are_counted_by_the_manuals(device):
+    """Each loop turns 1,000 times more for the second row."""
+    loop, constraint, per_turn = {
+        "cortex-m0": (
+            ".syntax unified\\n1: push {r4}\\n pop {r4}\\n subs %0, #1\\n bne 1b",
+            "l",
+            8,
+        ),
+        "cortex-m4": ("1: ldr r12, [sp]\\n udiv r12, r12, %0\\n subs %0, #1\\n bne 1b", "l", 18),
+        "avr": ("1: .rept 96\\n nop\\n .endr\\n sbiw %0, 1\\n breq 2f\\n rjmp 1b\\n2:", "w", 101),
+    }[device.name]
+    body = f'int n = *row; __asm__ volatile("{loop}" : "+{constraint}"(n) :: "r12"); return -*row;'
+    files = {"loop.c": f"int loop(const short *row) {{ {body} }}"}
+    found = emulate(device, files, "loop", np.int16([[1], [1001]]))
+    assert found.answers.tolist() == [-1, -1001]
+    assert np.diff(found.cycles).tolist() == [1000 * per_turn]
+
+
+def test_every_point_keeps_to_the_limits_and_is_what_the_front_says(wine):
+    model, _ = wine
+    frame = model.front_.to_frame()
+    for index, program in enumerate(model.models_):
+        point = model.pick(index=index)
+        stated = point.flash_bytes_, point.ram_bytes_, point.cycles_
+        assert stated == DEVICES["avr"].measure(program)
+        assert stated[0] == frame["flash_bytes"][index] <= 1536
+        assert stated[2] == frame["cycles"][index] <= 20_000
+
+
+def test_an_export_says_what_it_measured_beside_the_promise(wine, tmp_path):
+    need(not missing_tools(DEVICES["avr"]), "avr-gcc and simavr")
+    model, X = wine
+    export = export_model(model, tmp_path / "wine.c", check=X)
+    promised, measured = (
+        [int(n.replace(",", "")) for n in re.findall(r"\d[\d,]*", note.split(": ")[1])]
+        for note in export.notes
+        if note.startswith(("Promised", "Measured"))
+    )
+    assert export.agreement.n_same == len(X)
+    assert promised == [model.flash_bytes_, model.ram_bytes_, model.cycles_]
+    assert np.less_equal(measured, promised).all()
+
+
+def test_without_a_cross_compiler_it_says_what_is_missing(wine, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        shutil, "which", lambda name, real=shutil.which: name == "cc" and real(name)
+    )
+    notes = export_model(wine[0], tmp_path / "wine.c").notes
+    assert "That was not measured, since it needs avr-gcc and simavr." in notes
+
+
+def test_other_formats_point_to_c(wine, tmp_path):
+    with pytest.raises(ValueError, match=r"fitted for a device.*\.c or \.zip"):
+        export_model(wine[0], tmp_path / "wine.onnx")
+
+
+def test_the_arduino_example_builds_and_prints_a_class(wine, tmp_path):
+    need(shutil.which("arduino-builder") and ARDUINO.is_dir(), "Arduino's builder and AVR core")
+    model, X = wine
+    export_model(model, tmp_path / "my wine.zip", check=False)
+    with ZipFile(tmp_path / "my wine.zip") as archive:
+        archive.extractall(tmp_path / "libraries")
+    sketch = tmp_path / "libraries/my_wine/examples/Predict/Predict.ino"
+    values = ", ".join(map(str, X[-1]))
+    reading = f"static const float values[] = {{{values}}}; my_wine_convert(values, row);"
+    text = sketch.read_text().replace("// row[0] = analogRead(A0);", reading)
+    stop = "Serial.flush(); cli(); SMCR = 1; __builtin_avr_sleep();"
+    sketch.write_text(text.replace("delay(1000);", stop))
+    (tmp_path / "build").mkdir()
+    options = {
+        "hardware": ARDUINO / "hardware",
+        "tools": "/usr/bin",
+        "libraries": tmp_path / "libraries",
+        "fqbn": "arduino:avr:uno",
+        "build-path": tmp_path / "build",
+        # Debian's compiler lacks a macro that its Arduino core needs.
+        "prefs": "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
+    }
+    flags = [f"-{name}={value}" for name, value in options.items()]
+    command = ["arduino-builder", "-hardware=/usr/share/arduino-builder", *flags, sketch]
+    built = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr
+    printed = serial_output(DEVICES["avr"], tmp_path / "build/Predict.ino.elf")
+    answer, microseconds = re.match(r"(\d) in (\d+) microseconds", printed).groups()
+    assert int(answer) == model.predict(X[-1:])[0] != 0
+    assert int(microseconds) <= model.cycles_ / 16 + 20

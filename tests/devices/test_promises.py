@@ -1,0 +1,60 @@
+"""Random programs, built for each device and run there."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from paretolearn.export.targets.integer_c import row
+from paretolearn.export.targets.integer_c.measuring import emulated
+from paretolearn.export.targets.integer_c.target import IntegerC
+from paretolearn.program.devices import whole_columns
+from paretolearn.program.integer.steps import LARGEST, MISSING
+from tests.devices.programs import FAMILIES, random_case
+
+N_SEEDS = int(os.environ.get("PARETOLEARN_DEVICE_SEEDS", 2))
+SHAPES = [
+    *((family, source) for family in FAMILIES for source in ("array", "table")),
+    ("network", "text"),
+]
+
+
+def built(device, case, rng):
+    program = device.compile(case.program, case.X, rng.choice(device.kernels))
+    model = case.described(program)
+    return model, IntegerC().sources(IntegerC().render(model, Path("model.c")))
+
+
+@pytest.mark.parametrize("seed", range(N_SEEDS))
+@pytest.mark.parametrize(("family", "source"), SHAPES)
+def test_a_device_answers_as_python_does_within_the_promise(device, family, source, seed):
+    rng = np.random.default_rng([seed, SHAPES.index((family, source)), device.hertz])
+    case = random_case(rng, family, source)
+    model, files = built(device, case, rng)
+    values, texts = row.values_of(model, case.inputs)
+    promise, taken = device.measure(model.program), slice(8 if source == "text" else None)
+    if device.capacity and promise.ram + 2 * values.shape[1] > device.capacity[1]:
+        pytest.skip("too large for this chip")
+    found, predicted = emulated(
+        model.program, files, row.converted(model, values)[taken], texts[taken]
+    )
+    np.testing.assert_array_equal(predicted, model.program.predict(case.X[taken]))
+    assert found.flash <= promise.flash <= 1.1 * found.flash + 64
+    assert found.ram <= promise.ram <= 1.1 * found.ram + 64
+    assert found.cycles.max() <= promise.cycles <= 1.25 * found.cycles.max()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_row_of_int16_overflows(device, family):
+    rng = np.random.default_rng([FAMILIES.index(family), device.hertz])
+    case = random_case(rng, family)
+    case = case._replace(X=np.nan_to_num(case.X).round())
+    assert whole_columns(case.X).all()
+    model, files = built(device, case, rng)
+    rows = rng.choice([MISSING, -LARGEST, LARGEST, 0], case.X.shape).astype(np.int16)
+    rows[:3] = [[MISSING], [LARGEST], [-LARGEST]]
+    found, predicted = emulated(model.program, files, rows)
+    expected = model.program.predict(np.where(rows == MISSING, np.nan, rows))
+    np.testing.assert_array_equal(predicted, expected)
+    assert found.cycles.max() <= device.measure(model.program).cycles
