@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 
 from paretolearn import SparSelector
-from paretolearn.features.spar import reconstruction
+from paretolearn.features.spar import reconstruction, variation
 from paretolearn.features.spar.children import raw_children
 from paretolearn.features.spar.problem import SparProblem, ragged
 from paretolearn.features.spar.reconstruction import loss_of, records, solve, with_rows
@@ -188,3 +188,22 @@ def test_the_papers_version_bears_copies_constants_and_few_rows(loss, n_rows):
     assert not front.solutions[:, -1].any()
     best = loss_of(gram := gram_for(X, Y), solve(gram, np.arange(12), loss), loss)
     assert front.objectives[-1, 0] == pytest.approx(best, abs=1e-5)
+
+
+def test_sweeps_that_do_not_all_fit_in_memory_still_save_work_and_change_nothing(monkeypatch):
+    X, Y = labels()
+    table_bytes = 8 * X.shape[1] * (X.shape[1] + Y.shape[1])
+    sweep, counts, histories = variation._sweep, [], []
+
+    def counted(*arguments, **options):
+        counts[-1] += 1
+        return sweep(*arguments, **options)
+
+    monkeypatch.setattr(variation, "_sweep", counted)
+    for n_tables in (0, 3, 100):
+        monkeypatch.setattr(variation, "available_bytes", lambda n=n_tables: 2 * n * table_bytes)
+        counts.append(0)
+        selector = SparSelector(init="random", tol=None, n_generations=10, random_state=0)
+        histories.append(selector.fit(X, Y).history_)
+    assert counts[0] > counts[1] > counts[2]
+    assert histories[0] == histories[1] == histories[2]

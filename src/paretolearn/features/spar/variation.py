@@ -1,6 +1,6 @@
 """Where MOEA/D-SPAR's local search acts: on a copy of the parent, as in the paper, or the child."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -14,13 +14,41 @@ from paretolearn.features.spar.problem import SparProblem, ragged
 from paretolearn.features.spar.reconstruction import WideGram, loss_of, residual_norm, ridge_of
 from paretolearn.features.spar.sweeps import Swept, swap_among_rows
 from paretolearn.features.stepwise import BLUR, draw_n_extra, swap
-from paretolearn.runtime.memo import Memo
+from paretolearn.runtime.memory import available_bytes
 from paretolearn.runtime.workers import Workers
 from paretolearn.search.protocols import Mating
 
 RECALL_RATE = 0.5
 _BYTES_AT_ONCE = 2**26
 _SWAPS_TO_A_TASK = 25
+_SHARE_OF_MEMORY_FOR_SWEEPS = 0.5
+
+
+@dataclass
+class KeptSweeps:
+    """The sweeps of the population's members, as far as `room` bytes allow.
+
+    A parent mostly stays for many generations. Each takes its turn in every one, so a cache that
+    forgets the least recently used would have none of them ready once it was too small for all.
+    """
+
+    room: float = field(default_factory=lambda: _SHARE_OF_MEMORY_FOR_SWEEPS * available_bytes())
+    _by_parent: dict[bytes, Swept] = field(default_factory=dict)
+
+    def keep_only(self, genomes: np.ndarray) -> None:
+        for key in self._by_parent.keys() - {genome.tobytes() for genome in genomes}:
+            del self._by_parent[key]
+
+    def of(
+        self, parents: np.ndarray, sweep_each: Callable[[list[np.ndarray]], Iterable[Swept]]
+    ) -> list[Swept]:
+        kept, keys = self._by_parent, [parent.tobytes() for parent in parents]
+        unknown = {key: Z for key, Z in zip(keys, parents, strict=True) if key not in kept}
+        new = dict(zip(unknown, sweep_each([*unknown.values()]), strict=True))
+        for key, swept in new.items():
+            if (len(kept) + 1) * swept.nbytes <= self.room:
+                kept[key] = swept
+        return [new.get(key) or kept[key] for key in keys]
 
 
 @dataclass(frozen=True)
@@ -30,7 +58,7 @@ class RefineParents:
     problem: SparProblem
     local_search_rate: float
     threads: Workers[Gram]
-    _swept: Memo[Swept] = field(default_factory=Memo)
+    sweeps: KeptSweeps = field(default_factory=KeptSweeps)
 
     def __call__(self, genomes: np.ndarray, mating: Mating, rng: Generator) -> np.ndarray:
         problem, gram = self.problem, self.problem.workers.shared
@@ -39,6 +67,7 @@ class RefineParents:
         children = raw_children(genomes, mating.parents, sizes, len(gram), rng)
         searched = np.flatnonzero(rng.random(len(children)) < self.local_search_rate)
         n_extra = draw_n_extra(sizes, rng)
+        self.sweeps.keep_only(genomes)
         subsets: list[np.ndarray] = []
         for batch in np.array_split(searched, 1 + len(searched) * gram.G.nbytes // _BYTES_AT_ONCE):
             subsets += self._swapped(genomes[parents[batch]], sizes[batch], n_extra[batch], rng)
@@ -51,11 +80,9 @@ class RefineParents:
     def _swapped(
         self, parents: np.ndarray, sizes: np.ndarray, n_extra: np.ndarray, rng: Generator
     ) -> Iterator[np.ndarray]:
-        """A parent mostly stays for many generations, so its sweep is kept."""
         n_features, sweep = len(self.threads.shared), partial(_sweep, loss=self.problem.loss)
-        sweeps = self._swept.fetch(
-            [parent.tobytes() for parent in parents],
-            lambda new: self.threads.map(sweep, list(parents[new]), "Preparing swaps"),
+        sweeps = self.sweeps.of(
+            parents, lambda new: self.threads.map(sweep, new, "Preparing swaps")
         )
         moves = []
         for swept, size, extra in zip(sweeps, sizes.tolist(), n_extra.tolist(), strict=True):
