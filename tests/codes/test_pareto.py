@@ -52,21 +52,28 @@ def test_a_decoder_hears_the_final_learners_on_the_classes_that_they_never_saw()
     honest = out_of_fold.copy()
     honest[y == 2, 0], honest[y == 1, 1] = final[y == 2, 0], final[y == 1, 1]
     decoder = choice.final_decoder([learned.DEFAULT], code, out_of_fold, final, truth)
-    expected = learned.learn(learned.DEFAULT, code, honest, truth)[0]
+    expected = choice._eased(learned.DEFAULT, code, honest, truth)
     np.testing.assert_array_equal(decoder.weights, expected.weights)
 
 
 @pytest.mark.parametrize("n_classes", [6, 60])
 @pytest.mark.parametrize(("follows_the_code", "ridge"), [(True, 1000), (False, 1)])
-def test_the_kept_decoders_ridge_is_chosen_by_validation(n_classes, follows_the_code, ridge):
+def test_the_kept_decoders_ridge_is_a_third_of_the_validated_one(
+    n_classes, follows_the_code, ridge
+):
     rng, y = np.random.default_rng(0), np.arange(300) % n_classes
     code, other = rng.choice([-1, 1], (2, n_classes, 12))
     margins, rows = rng.normal((code if follows_the_code else other)[y], 1.5), np.arange(len(y))
     truth = learned.Truth(y, np.ones(len(y)), rows // 60, rows)
     recipes = [learned.Recipe("tanh", 1), learned.Recipe("tanh", 1000)]
     decoder = choice.final_decoder(recipes, code, margins, margins, truth)
-    expected = learned.learn(learned.Recipe("tanh", ridge), code, margins, truth)[0]
-    np.testing.assert_array_equal(decoder.weights, expected.weights)
+    validated, eased = (
+        learned.learn(learned.Recipe("tanh", own), code, margins, truth)[0]
+        for own in (ridge, ridge / 3)
+    )
+    np.testing.assert_array_equal(decoder.weights, eased.weights)
+    spreads = [one.log_probabilities(margins).std(axis=1).mean() for one in (decoder, validated)]
+    assert spreads[0] == pytest.approx(spreads[1])
 
 
 def test_a_row_that_is_validated_twice_counts_once():

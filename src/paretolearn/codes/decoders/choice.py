@@ -1,11 +1,12 @@
 """Choosing a code's decoder on rows that the decoders were not fitted on."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from paretolearn.codes.decoders.learned import DISCRIMINANT, Recipe, Truth, learn
+from paretolearn.codes.decoders.learned import DISCRIMINANT, PLAIN, Recipe, Truth, learn
 from paretolearn.codes.decoders.plain import Decoder, loss_based
 from paretolearn.codes.learners.training import TrainingSet
 from paretolearn.validation.scoring import Scorer, rows_for_scorer
@@ -13,6 +14,7 @@ from paretolearn.validation.uncertainty import difference
 
 # On fewer, a decoder that is too sure of itself may not have met the rows that show it.
 _LEAST_ROWS_TO_GIVE_UP = 200
+_EASING = 3
 
 
 def validated_probabilities(
@@ -48,7 +50,24 @@ def final_decoder(
         if len(running) == 1:
             break
     best = next(iter(running))
-    return learn(best, code, margins[best], truth)[0]
+    return _eased(best, code, margins[best], truth)
+
+
+def _eased(recipe: Recipe, code: np.ndarray, margins: np.ndarray, truth: Truth) -> Decoder:
+    """With a weaker ridge than was validated, but no surer of itself.
+
+    Validation pays for the noise between the folds' learners, and prefers a firm ridge for that.
+    The final learners are steadier.
+    """
+    validated = learn(recipe, code, margins, truth)[0]
+    if recipe in (PLAIN, DISCRIMINANT):
+        return validated
+    eased = learn(replace(recipe, ridge=recipe.ridge / _EASING), code, margins, truth)[0]
+    wanted, own = (
+        np.average(decoder.scores(margins).std(axis=1), weights=truth.weights)
+        for decoder in (validated, eased)
+    )
+    return replace(eased, sharpness=float(wanted / own) if wanted and own else 1.0)
 
 
 def _race(
