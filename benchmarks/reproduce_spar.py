@@ -6,16 +6,16 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks import reproduction
-from benchmarks.protocol import LABEL_SETS
 from benchmarks.reproduction import means, publish, publish_image
 from benchmarks.spar_trials import METHODS, run_all_methods
 from paretolearn.experiments.measures import PERCENTAGES
 from paretolearn.experiments.results import Comparison
 from paretolearn.experiments.running import Outcome
 
-SETS = ("emotions", "yeast", "scene", "birds")
-AT_SAME_EVALUATIONS = ("emotions",)
-N_RUNS = 3
+# The quickest first, so that a run that is stopped has finished as many as it could.
+SETS = ("emotions", "yeast", "genbase", "scene", "image", "birds", "enron", "langlog")
+AT_SAME_EVALUATIONS = ("emotions", "birds")
+N_RUNS = 5  # the fewest to which the paper's test of significance applies
 PAPER_WINS = pd.DataFrame(
     {"hypervolume": ["0/0/16", "9/5/2", "10/5/1"], "igd": ["1/3/12", "7/5/4", "10/4/2"]},
     list(METHODS),
@@ -23,15 +23,14 @@ PAPER_WINS = pd.DataFrame(
 
 
 def main() -> None:
-    given = reproduction.arguments(
-        __doc__, "30 runs on all eight sets, with the wrapper at the same evaluations"
-    )
-    sets, n_runs = (LABEL_SETS, 30) if given.full else (SETS, N_RUNS)
+    full = "30 runs, with the wrapper at the same evaluations on all sets"
+    given = reproduction.arguments(__doc__, full, SETS)
+    n_runs = 30 if given.full else N_RUNS
     groups = Parallel(given.jobs)(
         delayed(run_all_methods)(
             given.data, data, seed, same_time=not (given.full or data in AT_SAME_EVALUATIONS)
         )
-        for seed, data in itertools.product(range(n_runs), sets)
+        for data, seed in itertools.product(given.sets, range(n_runs))
     )
     publish_all([*itertools.chain.from_iterable(groups)])
 
@@ -61,7 +60,6 @@ def publish_indicators(comparison: Comparison) -> None:
 
 
 def publish_wins(comparison: Comparison) -> None:
-    """The paper's verdicts need five runs or more. A count of the runs needs none."""
     runs = comparison.runs.set_index(["dataset", "seed", "method"])
     counts = {}
     for name, scores in {"hypervolume": runs["hypervolume"], "IGD": -runs["igd"]}.items():
@@ -76,7 +74,7 @@ def publish_wins(comparison: Comparison) -> None:
         "In how many runs one method was ahead of another on the same split.",
         pd.DataFrame(counts).T.sort_index(level=0, sort_remaining=False).rename_axis(["", "by"]),
     )
-    if "wins" in comparison.tables:
+    if comparison.runs["dataset"].nunique() == len(SETS):  # or the counts would not be comparable
         wins = pd.concat({"ours": comparison.tables["wins"], "the paper's": PAPER_WINS}).stack()
         wins = wins.unstack(1, sort=False).swaplevel().sort_index()
         publish("spar_wins", "Wins/draws/losses.", wins.rename_axis(["indicator", "figures"]))

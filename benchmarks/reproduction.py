@@ -1,7 +1,7 @@
 """What the two reproductions share: their arguments, their data and where their output goes."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -16,11 +16,13 @@ from paretolearn.experiments.trials import Trial
 HERE = Path(__file__).parent
 
 
-def arguments(description: str, full: str) -> argparse.Namespace:
+def arguments(description: str, full: str, sets: Sequence[str] = ()) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder with multiclass/ and multilabel/")
     parser.add_argument("--full", action="store_true", help=full)
     parser.add_argument("--jobs", type=int, default=1, help="how many runs go at once")
+    if sets:
+        parser.add_argument("--sets", nargs="+", choices=sets, default=sets, help="only these")
     return parser.parse_args()
 
 

@@ -29,8 +29,8 @@ def run_all_methods(folder: Path, data: str, seed: int, same_time: bool) -> list
     def outcome(method: str, max_time: float | None = None, **budget: str) -> Outcome:
         case = {"data": data, "seed": seed, "method": FILE_NAMES[method], **budget}
         run = measure(spar_paper, [case], folder, max_time).drop(columns=[*case]).iloc[0].to_dict()
-        # No point is chosen, and every front reaches below the smallest share that is reported.
-        return Outcome(data, method, seed, run | {"chosen": run["points"][-1], "no_features": {}})
+        # The paper chooses no point, so any will do.
+        return Outcome(data, method, seed, run | {"chosen": run["points"][-1]})
 
     spar = [outcome("SPAR-R1"), outcome("SPAR-R2")]
     if not same_time:
@@ -51,7 +51,9 @@ def spar_paper(folder, max_time, data, seed, method, budget="all") -> dict:
     mean_loss = f"mean_{selector.front_.objective_names[0]}"
 
     def point(mask: np.ndarray) -> dict:
-        probabilities = MLkNN().fit(rows.X[:, mask], rows.y).predict_proba(rows.X_test[:, mask])
+        probabilities = np.broadcast_to(rows.y.mean(axis=0), rows.y_test.shape)
+        if mask.any():
+            probabilities = MLkNN().fit(rows.X[:, mask], rows.y).predict_proba(rows.X_test[:, mask])
         return {
             "size": int(mask.sum()),
             "hamming_loss": ((probabilities >= 0.5) != rows.y_test).mean(),
@@ -64,5 +66,6 @@ def spar_paper(folder, max_time, data, seed, method, budget="all") -> dict:
         "mean_losses": [summary[mean_loss] for summary in selector.history_],
         "subsets": [np.flatnonzero(mask).tolist() for mask in selector.front_.solutions],
         "points": [*map(point, selector.front_.solutions)],
+        "no_features": point(np.zeros(rows.X.shape[1], dtype=bool)),
         "all_features": point(np.ones(rows.X.shape[1], dtype=bool)),
     }
