@@ -135,8 +135,7 @@ class Promise:
         keeping = np.flatnonzero(supported <= self.max_error)
         if not len(keeping):
             best = ceil(supported.min() * _DIGITS) / _DIGITS
-            evidence = f"there are {curve.n_flagged[0]:,}"
-            raise _unsupported(f"an error of {self.max_error:g}{about}", best, curve, evidence)
+            raise _unsupported(f"an error of {self.max_error:g}{about}", best, curve)
         at = keeping[0]
         error = 1 - scored.precision[[0, 2, 1], 0, at]
         answered = scored.share[:, 0, at] if at else np.ones(3)
@@ -148,12 +147,13 @@ def _table(figures: Figures) -> pd.DataFrame:
     return table.rename_axis("measure")
 
 
-def _unsupported(target: str, best: float, curve: Curve, evidence: str) -> UnsupportedError:
+def _unsupported(target: str, best: float, curve: Curve, *facts: str) -> UnsupportedError:
     if curve.n_units < curve.n_flagged[0]:
-        evidence += f", and they come from {curve.n_units:,} group" + "s" * (curve.n_units > 1)
+        facts += (f"they come from {curve.n_units:,} group" + "s" * (curve.n_units > 1),)
+    evidence = f" ({', and '.join(facts)})" if facts else ""
     return UnsupportedError(
-        f"The validated rows cannot support {target} ({evidence}). The best that they support is "
-        f"{best:g}."
+        f"The {curve.n_flagged[0]:,} validated rows cannot support {target}{evidence}. The best "
+        f"that they support is {best:g}."
     )
 
 

@@ -5,7 +5,7 @@ from sklearn.metrics import precision_recall_curve
 
 from paretolearn.validation.predictions import Predictions
 
-_BINS, _FEWEST_ROWS_IN_A_BIN = 10, 20
+_FEWEST_ROWS_IN_A_BIN = 40
 _POINTS = 40
 
 
@@ -30,10 +30,15 @@ def curves_of(
 
 
 def _calibration(truth: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """The mean probability and the true share, in bins of about equally many rows."""
-    n_bins = int(np.clip(len(truth) // _FEWEST_ROWS_IN_A_BIN, 1, _BINS))
-    edges = np.quantile(chances, np.arange(1, n_bins) / n_bins)
-    bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)[1]
+    """The mean probability and the true share, in narrow bins that each have enough rows."""
+    ordered, edges, n_binned = np.sort(chances), [], 0
+    # Where a class is rare, most rows lie below the first tenth.
+    for edge in np.union1d(np.quantile(chances, [0.25, 0.5, 0.75]), np.arange(1, 10) / 10):
+        n_below = int(np.searchsorted(ordered, edge, side="right"))
+        if min(n_below - n_binned, len(chances) - n_below) >= _FEWEST_ROWS_IN_A_BIN:
+            edges.append(edge)
+            n_binned = n_below
+    bins = np.searchsorted(edges, chances)
     sums = np.column_stack([np.bincount(bins, chances), np.bincount(bins, truth)])
     return sums / np.bincount(bins)[:, None]
 

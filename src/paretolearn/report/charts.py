@@ -78,9 +78,8 @@ def curve_chart(along: Series, up: Series, *, with_diagonal: bool) -> Chart:
         lines["mean"] = _path(x.percent(ends), _tops(y, ends))
     lefts, tops = x.percent(along.values), _tops(y, up.values)
     frame = _frame(along, x, up, y, lines | {"curve": _path(lefts, tops)})
-    if len(lefts) > _MOST_SPOTS:
-        return frame
-    return replace(frame, spots=list(zip(lefts, tops, strict=True)))
+    has_spots = with_diagonal or len(lefts) <= _MOST_SPOTS
+    return replace(frame, spots=list(zip(lefts, tops, strict=True))) if has_spots else frame
 
 
 def _height_scale(plots: list[Scatter]) -> Scale:

@@ -21,7 +21,7 @@ ABOUT_PROMISES = (
     "comparison with the baselines is from before it."
 )
 
-_MOST_RULES, _MOST_COLUMNS, _MOST_COLUMNS_OF_POINTS = 40, 12, 6
+_MOST_RULES, _MOST_COLUMNS, _MOST_COLUMNS_OF_POINTS = 60, 12, 6
 
 
 @dataclass(frozen=True)
@@ -148,13 +148,13 @@ def _figures(run: Run, point: int) -> list[Figure]:
             "Precision against recall",
             f"recall of {'all labels' if run.is_multilabel else about}",
             "precision",
-            "Choose a place on it with pick --precision or --recall.",
+            "The command pick can promise either.",
         ),
         "error": (
             "Error against the share answered",
             "the surest share of the rows",
             "error among them",
-            "Choose a place on it with pick --max-error.",
+            "The command pick can promise an error.",
         ),
     }
     return [
