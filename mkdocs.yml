@@ -7,6 +7,8 @@ nav:
   - Start: index.md
   - Bytes: bytes.md
   - Text: text.md
+  - Decisions: decisions.md
+  - Explaining: explaining.md
   - Columns: columns.md
   - Learners: classes.md
   - Labels: labels.md

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from paretolearn.cli.console import say
 from paretolearn.cli.fit import fit
@@ -28,6 +28,7 @@ _LABELS = {
 
 
 def demo(
+    context: Context,
     out: Annotated[
         Path, Option(metavar="FOLDER", help="A folder for the data and the three RUNs.")
     ] = Path("paretolearn-demo"),
@@ -40,6 +41,7 @@ def demo(
     for name, (question, cost, roles) in _JOBS.items():
         say(f"== {question}\n")
         fit(
+            context=context,
             data=data,
             cost=cost,
             max_time=max_time,
