@@ -1,4 +1,4 @@
-"""The size of exports, and their time for one row beside MLPClassifier and onnxruntime's SVC."""
+"""The size of exports, their time for one row, and DuckDB's for a million, beside peers."""
 
 import subprocess
 import time
@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -13,11 +14,13 @@ from skl2onnx import to_onnx
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from benchmarks.harness import HERE, arguments, measure, publish
+from benchmarks.harness import HERE, arguments, measure, publish, timed
 from benchmarks.protocol import CLASS_SETS, split
 from paretolearn import CompactClassifier, TableClassifier, export_model, load_model, save_model
+from paretolearn.export.exporting import formats_for
 
 N_REPEATS = 7
+FAMILIES = ("network", "tree", "rules")
 
 TIMER = r"""
 #include <stdio.h>
@@ -71,7 +74,11 @@ def exported(model, X_test, rows, c_input: bytes) -> dict:
     """`rows` are the timed ones, as ONNX takes them, and `c_input` is the same for C."""
     with TemporaryDirectory() as name:
         folder = Path(name)
-        c, onnx = (export_model(model, folder / f"model.{s}", check=X_test) for s in ("c", "onnx"))
+        exports = [
+            export_model(model, folder / f"model{suffix}", check=X_test)
+            for suffix in formats_for(model)
+        ]
+        onnx, c, javascript = exports[:3]
         (folder / "timer.c").write_text(TIMER)
         gcc = ["gcc", "-std=c99", "-O2", f"-DN_ROWS={len(rows)}"]
         subprocess.run([*gcc, "-c", "model.c"], cwd=folder, check=True)
@@ -87,7 +94,8 @@ def exported(model, X_test, rows, c_input: bytes) -> dict:
             "C stack": c.stack_bytes,
             "ONNX arrays": onnx.array_bytes,
             "ONNX file": onnx.paths[0].stat().st_size,
-            "rows that differ": c.agreement.n_differing + onnx.agreement.n_differing,
+            "JavaScript file": javascript.paths[0].stat().st_size,
+            "rows that differ": sum(export.agreement.n_differing for export in exports),
             "C": min(float(timing.split()[0]) for timing in timings),
             "ONNX": onnx_microseconds(onnx.paths[0].read_bytes(), rows),
         }
@@ -129,9 +137,36 @@ def export_text(folder: Path, budget: int) -> dict:
     return exported(model, test[["text"]], texts[:, None, None], "\0".join(texts).encode())
 
 
+def export_sql(folder: Path, family: str) -> dict:
+    """Processor seconds on one thread, from a table in memory to all the results in memory."""
+    adult = pd.read_csv(folder / "business/adult.csv.gz").sample(frac=1, random_state=0)
+    y = adult.pop("income")
+    search = TableClassifier(CompactClassifier(1024, families=[family], random_state=0))
+    model = largest_point(f"adult-{family}", search, adult[:10_000], y[:10_000])
+    rows = adult.sample(1_000_000, replace=True, random_state=0, ignore_index=True)
+    with TemporaryDirectory() as name, warnings.catch_warnings(action="ignore"):
+        export = export_model(model, Path(name, "model.sql"), dialect="duckdb")
+        query = export.paths[0].read_text()
+        with duckdb.connect(config={"threads": 1}) as database:
+            database.from_df(rows).create("input")
+            scored, in_duckdb = timed(
+                lambda: database.sql(query).to_arrow_table(), clock=time.process_time
+            )
+        chances, in_python = timed(model.predict_proba, rows, clock=time.process_time)
+    assert np.allclose(scored["probability_>50K"], chances[:, 1])
+    return {
+        "n_bytes_": model.n_bytes_,
+        "SQL file": len(query),
+        "DuckDB": in_duckdb,
+        "predict_proba": in_python,
+        "DuckDB / predict_proba": in_duckdb / in_python,
+    }
+
+
 def main() -> None:
-    args = arguments(__doc__, "tables", "text")
+    args = arguments(__doc__, "tables", "text", "sql")
     sizes = ["n_bytes_", "C arrays", "C object", "C stack", "ONNX arrays", "ONNX file"]
+    sizes.append("JavaScript file")
     if "tables" in args.only:
         table = measure(export_table, ({"data": name} for name in CLASS_SETS), args.data)
         table = table.set_index("data")
@@ -143,6 +178,9 @@ def main() -> None:
     if "text" in args.only:
         table = measure(export_text, [{"budget": 16384}], args.data).set_index("budget")
         publish("export_text", table[[*sizes, "rows that differ", "C", "ONNX"]], digits=2)
+    if "sql" in args.only:
+        table = measure(export_sql, ({"family": name} for name in FAMILIES), args.data)
+        publish("export_sql", table.set_index("family"), digits=2)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ columns of a stage, which is a common table expression that the next one selects
 
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from importlib.util import find_spec
-from itertools import count
+from itertools import count, pairwise
 from math import exp, log, tanh
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,10 +70,10 @@ def _calendar(timestamp: str) -> dict[str, str]:
     return parts | {"weekday": f"{parts['weekday']} - 1"}
 
 
+_TRIMMED = "trim({0}, ' ' || chr(9) || chr(10) || chr(13))"
 _STANDARD = {
     "number": "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
     "seconds": "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
-    "trimmed": "trim(CAST({0} AS TEXT), ' ' || chr(9) || chr(10) || chr(13))",
     "character": "chr({0})",
     "greatest": "greatest",
 }
@@ -96,6 +97,8 @@ DIALECTS = {
     "duckdb": _Dialect(
         "DuckDB",
         calendar=_calendar("make_timestamp(CAST({0} * 1e6 AS BIGINT))"),
+        # Its trim is slow, and few cells need it.
+        trimmed="CASE WHEN {0} < '!' OR {0}[-1] < '!' THEN " + _TRIMMED + " ELSE {0} END",
         fence="",
         most_columns=np.inf,
         **_STANDARD,
@@ -103,6 +106,7 @@ DIALECTS = {
     "postgres": _Dialect(
         "PostgreSQL",
         calendar=_calendar("TIMESTAMP '1970-01-01' + {0} * INTERVAL '1 second'"),
+        trimmed=_TRIMMED,
         fence=" OFFSET 0",
         most_columns=1664,
         **_STANDARD,
@@ -330,16 +334,19 @@ class _Query:
             return self._stage([dialect.number.format(self._column(name)) for name in names])[0]
         templates = dict.fromkeys(program.number_columns, dialect.number)
         templates |= dict.fromkeys(program.dates, dialect.seconds)
-        templates |= dict.fromkeys(program.string_columns, f"coalesce({dialect.trimmed}, '')")
+        trimmed = dialect.trimmed.format("(CAST({0} AS TEXT))")
+        templates |= dict.fromkeys(program.string_columns, f"coalesce({trimmed}, '')")
         (cells,) = self._stage([t.format(self._column(name)) for name, t in templates.items()])
         cell_of = dict(zip(templates, cells, strict=True))
-        for reader in program.readers:
-            if isinstance(reader, OneHot | Ordinal):
-                cell_of[reader.column] = self._position(reader, cell_of[reader.column])
+        named = [reader for reader in program.readers if isinstance(reader, OneHot | Ordinal)]
+        cells, lowered = self._stage(cells, [f"lower({cell_of[r.column]})" for r in named])
+        cell_of = dict(zip(templates, cells, strict=True))
+        for reader, small in zip(named, lowered, strict=True):
+            cell_of[reader.column] = self._position(reader, cell_of[reader.column], small)
         cell_of = dict(zip(cell_of, *self._stage([*cell_of.values()]), strict=True))
         return [entry for reader in program.readers for entry in self._read(reader, cell_of)]
 
-    def _position(self, reader: OneHot | Ordinal, cell: str) -> str:
+    def _position(self, reader: OneHot | Ordinal, cell: str, lowered: str) -> str:
         """That of the category, -1 if the cell is missing, or -2."""
         exact = [(word, -1) for word in getattr(reader, "missing", ()) if np.any(reader.fill)]
         loose = []
@@ -354,7 +361,7 @@ class _Query:
             return literal if word.isascii() and word == word.lower() else f"lower({literal})"
 
         found = "-2"
-        for key, pairs, spell in ((f"lower({cell})", loose, small), (cell, exact, self._literal)):
+        for key, pairs, spell in ((lowered, loose, small), (cell, exact, self._literal)):
             if cases := " ".join(f"WHEN {spell(word)} THEN {place}" for word, place in pairs):
                 found = f"CASE {key} {cases} ELSE {found} END"
         return found
@@ -374,7 +381,7 @@ class _Query:
                     yield f"coalesce({value}, {fill})"
             case OneHot(column):
                 for position, fill in enumerate(fills):
-                    value = _indicator(f"{cell_of[column]} = {position}")
+                    value = f"CAST({cell_of[column]} = {position} AS INTEGER)"
                     if np.any(reader.fill):
                         value = f"CASE {cell_of[column]} WHEN -1 THEN {fill} ELSE {value} END"
                     yield _double(value)
@@ -478,15 +485,18 @@ _FUNCTIONS = {
 
 
 def _products(x: Vector, weights: Any, bias: Any) -> Iterator[str]:
-    """Quantised weights are written as odd integers, with their half step outside the sum."""
+    """Quantised weights are written as odd integers. Entries of one weight are added up first."""
     unit, spell = "", _number
     if isinstance(weights, Quantised):
         unit, spell = f" * {_number(weights.scale / 2)}", str
         weights = 2 * weights.levels.astype(int) - (2**weights.bits - 1)
     matrix = sparse.csc_array(weights)
-    for j, (start, end) in enumerate(zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)):
-        pairs = zip(matrix.indices[start:end], matrix.data[start:end], strict=True)
-        total = _double(_joined([f"{x[i]} * {spell(w)}" for i, w in pairs] or ["0"], " + "))
+    for j, (start, end) in enumerate(pairwise(matrix.indptr)):
+        entries = defaultdict(list)
+        for i, weight in zip(matrix.indices[start:end], matrix.data[start:end], strict=True):
+            entries[weight].append(x[i])
+        terms = [f"{_joined(each, ' + ')} * {spell(weight)}" for weight, each in entries.items()]
+        total = _double(_joined(terms or ["0"], " + "))
         yield f"({total}{unit}{'' if bias is None else ' + ' + _number(values_of(bias)[j])})"
 
 
