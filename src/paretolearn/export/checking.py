@@ -126,8 +126,7 @@ def _strings(columns: list[pd.Series], n_rows: int) -> np.ndarray:
 
 
 def _outputs_of(model: Any, described: Described, rows: Any) -> Outputs:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about the rows
         predicted = model.predict(rows)
         chances = model.predict_proba(rows) if hasattr(model, "predict_proba") else None
     if isinstance(chances, list):  # for each label, a column for each of its values

@@ -50,7 +50,7 @@ def render(model: Described, path: Path, options: dict[str, Any]) -> tuple[Targe
     kind = max(targets_for(path), key=lambda target: target.for_devices == is_for_device)
     for option in options.keys() - kind.options:
         suffixes = [target.suffix for target in TARGETS if option in target.options]
-        raise ValueError(f"`{option}=` is only for a file that ends in {_either(suffixes)}.")
+        raise ValueError(f"`{option}` is only for a file that ends in {_either(suffixes)}.")
     target = kind(**options)
     try:
         if reason := _refusal(kind, model):

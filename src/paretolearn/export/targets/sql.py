@@ -205,7 +205,7 @@ def _sqlite() -> sqlite3.Connection:
         database.execute("SELECT exp(0)")
     except sqlite3.OperationalError:
         for name, function in {"exp": exp, "ln": log, "tanh": tanh, "power": pow}.items():
-            database.create_function(name, -1, _null_for_null(function))  # type: ignore[arg-type]
+            database.create_function(name, 1 + (name == "power"), _null_for_null(function))  # type: ignore[arg-type]
     return database
 
 

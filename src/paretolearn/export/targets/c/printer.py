@@ -73,7 +73,7 @@ class _Printer:
     def __init__(self, model: Described, dtype: str) -> None:
         self.model, self.real = model, np.result_type(model.program.dtype, dtype)
         self.arrays: dict[tuple[str, str], str] = {}
-        self.array_bytes = 0
+        self.array_bytes = self.bytes_on_avr = 0
         self.routines: set[str] = set()
         self.loaded_types: set[str] = set()
         self.most_bits = 0
@@ -192,4 +192,5 @@ class _Printer:
         if (kind, initialiser) not in self.arrays:
             self.arrays[kind, initialiser] = f"{hint}{len(self.arrays)}"
             self.array_bytes += n_bytes
+            self.bytes_on_avr += n_bytes // 2 if kind == "double" else n_bytes
         return self.arrays[kind, initialiser]
