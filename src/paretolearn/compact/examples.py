@@ -43,13 +43,14 @@ class Examples:
         return logs - logs.mean() if self.softmax else logs - np.log1p(-self.prior)
 
     def log_loss(self, logits: np.ndarray) -> float:
-        """The mean over the rows, and over their labels."""
+        return float(np.average(self.log_losses(logits), weights=self.weights))
+
+    def log_losses(self, logits: np.ndarray) -> np.ndarray:
+        """Each row's; for labels, the mean over them."""
         if self.softmax:
             logits = logits - logits.max(axis=1, keepdims=True)
-            losses = np.log(np.exp(logits).sum(axis=1)) - (self.targets * logits).sum(axis=1)
-        else:
-            losses = ((1 - self.targets) * logits - log_expit(logits)).mean(axis=1)
-        return float(np.average(losses, weights=self.weights))
+            return np.log(np.exp(logits).sum(axis=1)) - (self.targets * logits).sum(axis=1)
+        return ((1 - self.targets) * logits - log_expit(logits)).mean(axis=1)
 
 
 def activation(logits: np.ndarray, softmax: bool) -> np.ndarray:

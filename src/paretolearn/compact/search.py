@@ -25,11 +25,11 @@ _FULL_EFFORT_BYTES = 1024
 _SHARE_FROM_NEIGHBOURS, _TRIES_FOR_A_CHILD = 0.25, 10
 # A model competes with those that fit its budget, unless they take this many times its cycles.
 _MUCH_SLOWER = 2
-_HOPELESS = 1.15
+_HOPELESS, _N_STEPS_TO_JUDGE = 1.15, 3
 # What a loss can still fall by, in multiples of its last fall.
-_REMAINING_GAIN = 3
+_REMAINING_GAIN = 2
 _GAIN_OF_FULL_TRAINING, _CLOSE = 0.94, 1.02
-_LEAST_GAIN = {True: 0.0005, False: 0.005}  # by `is_nested`: other families cost more to finish
+_LEAST_GAIN = {True: 0.001, False: 0.005}  # by `is_nested`: other families cost more to finish
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,10 @@ class BudgetProblem:
             # Two steps back, since some budgets are only half a doubling apart.
             if len(trials) > 1 and trials[-1].costs > trials[0].costs:
                 gain = trials[-2].loss / trial.loss - 1
-                if max(self._lag(lineage[-1]) - 1, _LEAST_GAIN[False]) > _REMAINING_GAIN * gain:
+                lag = self._lag(lineage[-1])
+                if lag > _HOPELESS**2 and len(trials) >= _N_STEPS_TO_JUDGE:
+                    break
+                if max(lag - 1, _LEAST_GAIN[False]) > _REMAINING_GAIN * gain:
                     break
 
     def _lag(self, candidate: Candidate) -> float:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MOST_KERNEL_ROWS = 3000
 _MOST_WHITENED = 512
 _MOST_FOREST_ROWS = 10_000
-_MOST_BOOSTED_COLUMNS = 512
+_MOST_BOOSTED_COLUMNS, _MOST_ROWS_FOR_ROUNDS = 512, 250_000
 _ROWS_AT_ONCE = 512
 _LEAST_PROBABILITY = 0.02
 
@@ -135,7 +135,7 @@ def forest(fold: "Fold", rng: Generator, rows_per_leaf: float) -> np.ndarray:
     sample = fold.labelled.sample(_MOST_FOREST_ROWS, rng)
     n_rows = len(sample.targets)
     model = ExtraTreesRegressor(
-        int(np.clip(n_rows // 4, 4, 48)),
+        int(np.clip(n_rows // 4, 4, 40)),
         max_features="sqrt",
         min_samples_leaf=int(rows_per_leaf) + n_rows // 4000,
         random_state=int(rng.integers(2**31)),
@@ -157,10 +157,11 @@ def boosting(fold: "Fold", rng: Generator, n_leaves: float, length: float) -> np
     binning = Binning.of(data.labelled[fold.sample], data.inputs, columns)
     examples = data.labelled[fold.train]
     examples, asked = replace(examples, rows=binning(examples.rows)), binning(fold.cells)
-    n_rounds = max(1, round(length * min(len(fold.train), 250_000) ** 0.5))
-    rate = 0.25 if examples.softmax else 0.06
+    n_rounds, rate = length * min(len(fold.train), _MOST_ROWS_FOR_ROUNDS) ** 0.5, 0.06
+    if examples.n_scores > 1:  # a round takes much longer, so there are fewer
+        n_rounds, rate = 0.4 * n_rounds, 0.25 if examples.softmax else 0.15
     logits = np.tile(examples.prior_scores, (len(asked), 1))
-    for tree in boosted_trees(examples, binning, n_rounds, int(n_leaves), rate, rng):
+    for tree in boosted_trees(examples, binning, 1 + int(n_rounds), int(n_leaves), rate, rng):
         tree.add_to(logits, asked)
     return logits
 
@@ -172,12 +173,12 @@ TEACHERS = (
         partial(kernel, whiten=True),
         {"width": (0.2, 0.6, 2, 6, 20), "ridge": (0.0005, 0.005, 0.05, 0.5, 5)},
     ),
-    Teacher(network, {"noise": (0.05, 0.15, 0.3, 0.5, 0.8), "decay": (0.003, 0.03, 0.3)}),
+    Teacher(network, {"noise": (0.1, 0.3, 0.6), "decay": (0.003, 0.03, 0.3)}),
     Teacher(sharp_network, {"decay": (0.0005, 0.005, 0.05)}),
     Teacher(
-        boosting, {"length": (0.5, 1, 2, 4, 8), "n_leaves": (2, 4, 8, 16, 48)}, is_stepwise=True
+        boosting, {"length": (0.7, 1.5, 3, 6, 12), "n_leaves": (2, 5, 10, 24, 64)}, is_stepwise=True
     ),
-    Teacher(forest, {"rows_per_leaf": (1, 2, 6)}, is_stepwise=True),
+    Teacher(forest, {"rows_per_leaf": (2,)}, is_stepwise=True),
 )
 
 

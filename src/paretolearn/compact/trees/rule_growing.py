@@ -4,6 +4,7 @@ A new rule adds one test to an old one, or to the old one's complement within it
 that is already there is free, as in ToaD (Herrmann et al., 2026).
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
@@ -11,14 +12,17 @@ from heapq import nlargest
 import numpy as np
 
 from paretolearn.compact.trees.binning import MISSING, OTHER, Binning, Test
+from paretolearn.compact.trees.loss import loss_and_stats
 from paretolearn.compact.trees.rule_sums import RIDGE, Rule, RuleSum
-from paretolearn.compact.trees.splitting import Splitter, stats_of
+from paretolearn.compact.trees.splitting import Splitter
 from paretolearn.runtime.clock import check_deadline
 
 _BYTES_OF_A_THRESHOLD = 5
 _GROWTH_BETWEEN_REFITS = 1.3
 _N_RECONSIDERED = 4
-_N_TRIES_TO_FILL = 4
+_N_TRIES_TO_FILL, _MOST_IDLE = 3, 8
+_RULES_FOR_ONE_MORE_IN_A_BATCH = 16
+_N_ITERATIONS = 5
 _RATE, _LONGEST_STEP = 0.8, 3
 
 
@@ -47,44 +51,65 @@ class RuleGrower:
         self._features = np.concatenate(binning.features)
         self._is_member = np.repeat(binning.is_categorical, np.diff(binning.starts))
         self._is_member[binning.starts[:-1] + MISSING] = False
+        self._start()
+
+    def _start(self) -> None:
         self._test_bytes = np.where(self._is_member, 1.0, _BYTES_OF_A_THRESHOLD)
-        self._spelling_bytes = binning.inputs.spelling_bytes().astype(float)
-        self._parents = [_Parent(None, total.rows[0])]
+        self._spelling_bytes = self._binning.inputs.spelling_bytes().astype(float)
+        self._parents = [_Parent(None, self._total.rows[0])]
         self._offered: set[Rule] = set()
-        for number in range(1, len(total.rules) + 1):
+        for number in range(1, len(self._total.rules) + 1):
             self._note(number)
 
     def grow(self, admits: Callable[[Sequence[Rule]], bool], most: int) -> None:
-        total, room, n_tries, next_refit = self._total, np.inf, 0, 0.0
-        for _ in range(2 * most):
-            if len(total.rules) >= most or n_tries == _N_TRIES_TO_FILL:
-                break
-            if len(total.rules) >= next_refit:
-                logits, next_refit = total.refit(), _GROWTH_BETWEEN_REFITS * len(total.rules) + 2
+        """Costing a program takes longer than finding a rule, so they are added in batches."""
+        total, room, n_tries, n_idle = self._total, np.inf, 0, 0
+        logits, next_refit = total.logits(), _GROWTH_BETWEEN_REFITS * len(total.rules) + 2
+        while len(total.rules) < most and n_tries < _N_TRIES_TO_FILL:
+            n_rules, costs = len(total.rules), []
+            if n_rules >= next_refit:
+                logits, next_refit = (
+                    total.refit(_N_ITERATIONS),
+                    _GROWTH_BETWEEN_REFITS * n_rules + 2,
+                )
                 for parent in self._parents:
                     parent.worth = np.inf
-            stats = stats_of(total.examples, logits)
-            parent = self._best_parent(stats, room)
-            if not (parent.worth and parent.test):
+            for _ in range(1 + n_rules // _RULES_FOR_ONE_MORE_IN_A_BATCH):
+                costs.append(self._add(logits, room))
+            n_idle = n_idle + 1 if len(total.rules) == n_rules else 0  # only old weights moved
+            if not any(costs) or n_idle > _MOST_IDLE:
                 break
-            n_rules, cost = len(total.rules), self._cost(parent, parent.test)
-            number = 0 if parent.rule is None else total.include(parent.rule, parent.rows)
-            sides = self._splitter.sides(parent.rows, stats, parent.test)
-            steps = [
-                _RATE * side.newton_step(RIDGE).clip(-_LONGEST_STEP, _LONGEST_STEP)
-                for side in sides
-            ]
-            rule = self._better_side(number, parent.test, steps, [len(side.rows) for side in sides])
-            new = total.include(rule, sides[rule.passes].rows)
             if not admits(total.rules):
-                total.cut_to(n_rules)
-                room, n_tries = cost - 1, n_tries + 1
-                continue
-            self._move(number, steps[not rule.passes], logits)
-            self._move(new, steps[rule.passes] - steps[not rule.passes], logits)
-            for added in range(n_rules + 1, len(total.rules) + 1):
-                self._note(added)
+                counts = range(n_rules + 1, len(total.rules))
+                total.cut_to(
+                    n_rules + bisect_right(counts, False, key=lambda n: not admits(total.rules[:n]))
+                )
+                if len(costs) > 1:
+                    break
+                self._start()
+                logits, room, n_tries = total.logits(), costs[0] - 1, n_tries + 1
         total.refit()
+
+    def _add(self, logits: np.ndarray, room: float) -> float:
+        """The best rule within `room`, if there is one, with a Newton step. Gives its bytes."""
+        total, n_rules = self._total, len(self._total.rules)
+        stats = loss_and_stats(total.examples, logits)[1]
+        parent = self._best_parent(stats, room)
+        if not (parent.worth and parent.test):
+            return 0
+        cost = self._cost(parent, parent.test)
+        number = 0 if parent.rule is None else total.include(parent.rule, parent.rows)
+        sides = self._splitter.sides(parent.rows, stats, parent.test)
+        steps = [
+            _RATE * side.newton_step(RIDGE).clip(-_LONGEST_STEP, _LONGEST_STEP) for side in sides
+        ]
+        rule = self._better_side(number, parent.test, steps, [len(side.rows) for side in sides])
+        new = total.include(rule, sides[rule.passes].rows)
+        self._move(number, steps[not rule.passes], logits)
+        self._move(new, steps[rule.passes] - steps[not rule.passes], logits)
+        for added in range(n_rules + 1, len(total.rules) + 1):
+            self._note(added, sides[not rule.passes].rows if added == new else None)
+        return cost
 
     def _best_parent(self, stats: np.ndarray, room: float) -> _Parent:
         self._splitter.costs = self._test_bytes + self._spelling_bytes[self._features]
@@ -116,18 +141,16 @@ class RuleGrower:
         logits[total.rows[number]] += (weights - total.weights[number]).astype(np.float32)
         total.weights[number] = weights
 
-    def _note(self, number: int) -> None:
+    def _note(self, number: int, others: np.ndarray | None = None) -> None:
         """A rule's test and inputs are paid for, and it and its complement can be extended."""
         total, rule = self._total, self._total.rules[number - 1]
         places = self._places(rule.test)
         self._spelling_bytes[self._features[places]] = 0
         self._test_bytes[places] *= self._is_member[places]
         if total.depths[number] < self._depth:
-            others = np.setdiff1d(total.rows[rule.parent], total.rows[number], assume_unique=True)
-            for each, rows in (
-                (rule, total.rows[number]),
-                (rule._replace(passes=not rule.passes), others),
-            ):
+            complement = rule._replace(passes=not rule.passes)
+            others = total.rows_of(complement) if others is None else others
+            for each, rows in (rule, total.rows[number]), (complement, others):
                 if each not in self._offered and total.sign_of(each) is not None:
                     self._offered.add(each)
                     self._parents.append(_Parent(each, rows))

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
-from paretolearn.compact.examples import Examples, activation
+from paretolearn.compact.examples import Examples
 from paretolearn.compact.trees.binning import MISSING, Binning, Test
+from paretolearn.compact.trees.loss import loss_and_stats
 from paretolearn.program.quantised import Quantised
 from paretolearn.runtime.clock import check_deadline
 
@@ -54,18 +55,21 @@ class RuleSum:
         own, inherited = own if rule.passes else -own, self.signs[rule.parent]
         return None if own * inherited < 0 else own or inherited
 
+    def rows_of(self, rule: Rule) -> np.ndarray:
+        rows = self.rows[rule.parent]
+        passes = rule.test.mask.take(self.examples.rows[:, rule.test.column].take(rows))
+        return rows.compress(passes == rule.passes)
+
+    def logits(self) -> np.ndarray:
+        return self._holds().T @ self.weights.astype(np.float32)
+
     def include(self, rule: Rule, rows: np.ndarray | None = None) -> int:
         """Its number. A new rule weighs nothing."""
         if rule not in self.numbers:
-            if rows is None:
-                rows = self.rows[rule.parent]
-                rows = rows[
-                    rule.test.mask[self.examples.rows[rows, rule.test.column]] == rule.passes
-                ]
             self.signs.append(self.sign_of(rule) or 0)
             self.depths.append(self.depths[rule.parent] + 1)
             self.rules.append(rule)
-            self.rows.append(rows)
+            self.rows.append(self.rows_of(rule) if rows is None else rows)
             self.weights = np.vstack([self.weights, 0 * self.weights[0]])
             self.numbers[rule] = len(self.rules)
         return self.numbers[rule]
@@ -89,30 +93,28 @@ class RuleSum:
             self.include(Rule(parent, Test(column, mask.tobytes()), bool(passes)))
         self.weights = np.array(weights)
 
-    def refit(self, frozen: np.ndarray | None = None) -> np.ndarray:
+    def refit(
+        self, n_iterations: int = _N_ITERATIONS, frozen: np.ndarray | None = None
+    ) -> np.ndarray:
         """Lower the penalised log loss in the weights that are not `frozen`. Gives the logits."""
         examples, holds = self.examples, self._holds()
-        n_values = 1 if examples.softmax else examples.n_scores
-        weights, ridge = examples.weights[:, None], RIDGE * (np.arange(holds.shape[0]) > 0)[:, None]
-        chances = activation(holds.T @ self.weights.astype(np.float32), examples.softmax)
+        ridge, n_scores = RIDGE * (np.arange(holds.shape[0]) > 0)[:, None], examples.n_scores
+        stats = loss_and_stats(examples, holds.T @ self.weights.astype(np.float32))[1]
         # In these units the Hessian has a diagonal of 1, which L-BFGS needs to start well.
-        units = 1 / np.sqrt(holds @ (chances * (1 - chances) * weights) + RIDGE).astype(float)
+        units = 1 / np.sqrt(holds @ stats[:, n_scores:] + RIDGE).astype(float)
 
         def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             check_deadline()
             values = scaled.reshape(units.shape) * units
-            logits = holds.T @ values.astype(np.float32)
-            slopes = holds @ ((activation(logits, examples.softmax) - examples.targets) * weights)
-            total = examples.log_loss(logits) * n_values * weights.sum(dtype=float)
-            return total + (ridge * values**2).sum() / 2, (
-                (slopes + ridge * values) * units
-            ).ravel()
+            total, stats = loss_and_stats(examples, holds.T @ values.astype(np.float32))
+            slopes = holds @ stats[:, :n_scores] + ridge * values
+            return total + (ridge * values**2).sum() / 2, (slopes * units).ravel()
 
         low, high = self.bounds()
         if frozen is not None:
             low, high = (np.where(frozen, self.weights, bound) for bound in (low, high))
         bounds = Bounds((low / units).ravel(), (high / units).ravel())
-        start, options = (self.weights / units).ravel(), {"maxiter": _N_ITERATIONS}
+        start, options = (self.weights / units).ravel(), {"maxiter": n_iterations}
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         self.weights = np.clip(found.x.reshape(units.shape) * units, low, high)
         return holds.T @ self.weights.astype(np.float32)
@@ -133,7 +135,7 @@ class RuleSum:
         if refit:
             frozen = (shares >= np.median(shares[1:])) & (np.arange(len(shares)) > 0)
             self.weights[frozen] = Quantised.of((self.weights + nudges)[frozen], bits, scale).values
-            self.refit(frozen[:, None])
+            self.refit(_N_ITERATIONS // 2, frozen[:, None])
         weights = Quantised.of((self.weights + nudges)[1:], bits, scale)
         bias = self.weights[0] + shares[1:] @ (self.weights[1:] - weights.values)
         return weights, bias - self.examples.softmax * (bias.max() + bias.min()) / 2
