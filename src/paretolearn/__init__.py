@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from paretolearn.features.spar.selector import SparSelector
     from paretolearn.features.wrapper.selector import WrapperSelector
     from paretolearn.model.table import TableClassifier
+    from paretolearn.model.window import WindowClassifier
     from paretolearn.multilabel.mlknn import MLkNN
     from paretolearn.multilabel.splits import MultilabelStratifiedKFold, multilabel_train_test_split
     from paretolearn.pareto.desirability import DerringerSuich, Harrington
@@ -41,6 +42,7 @@ __all__ = [
     "ParetoSelector",
     "SparSelector",
     "TableClassifier",
+    "WindowClassifier",
     "WrapperSelector",
     "compare",
     "export_model",
@@ -65,6 +67,7 @@ _HOMES = {
     "ParetoSelector": "features.pareto.selector",
     "SparSelector": "features.spar.selector",
     "TableClassifier": "model.table",
+    "WindowClassifier": "model.window",
     "WrapperSelector": "features.wrapper.selector",
     "compare": "experiments.comparison",
     "export_model": "export.exporting",

@@ -7,7 +7,7 @@ from typer import Argument
 
 from paretolearn.cli.console import say, show_table
 from paretolearn.cli.options import FORMAT_FLAGS, Index, RunPath, Trust, reading_flags
-from paretolearn.cli.use import OutFile, needed_columns, open_run, write
+from paretolearn.cli.use import OutFile, answers_for, open_run, write
 
 if TYPE_CHECKING:
     from paretolearn.model.run import Run
@@ -28,7 +28,7 @@ def explain(
     """Describe a RUN's picked point, or give each column's share of each row's score."""
     run = open_run(path, index, trust, data or path, out)
     if data:
-        write(run.reasons(needed_columns(run, data, reading)), out)
+        write(answers_for(run, data, reading, run.reasons), out)
     elif out:
         write(run.picked.explain().reset_index(), out)
     else:
@@ -49,7 +49,7 @@ def _describe(run: "Run") -> None:
     if (columns := deciding.importance_table(explainer)).rows:
         say()
         show_table(columns.header, columns.rows)
-    for target, terms in run.picked.strongest_terms().items():
+    for target, terms in ({} if run.recordings else run.picked.strongest_terms()).items():
         if terms:
             say(f"For {str(target)!r}: {', '.join(terms)}")
     show_promise(run)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from paretolearn.cli.console import notify, say
 from paretolearn.cli.options import FORMAT_FLAGS, Index, RunPath, Trust, reading_flags
 from paretolearn.cli.use import run_on_point
+from paretolearn.cli.windows import windows_of
 
 
 @reading_flags(*FORMAT_FLAGS)
@@ -58,7 +59,11 @@ def export(
     from paretolearn.export.exporting import export_model
 
     run = run_on_point(path, index, trust)
-    rows = _rows_as_written(check, run.picked, reading) if check else not no_check
+    rows: Any = not no_check
+    if check and run.recordings:
+        rows = windows_of(run, check, reading).windows
+    elif check:
+        rows = _rows_as_written(check, run.picked, reading)
     try:
         written = export_model(
             run.picked, file, check=rows, dialect=dialect, table=table, dtype=dtype

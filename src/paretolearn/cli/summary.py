@@ -6,7 +6,7 @@ from paretolearn.cli.console import say, show_table
 from paretolearn.data.table import counted, listed
 from paretolearn.model.run import Run
 from paretolearn.pareto.costs import PRICE
-from paretolearn.report import deciding, shopping, tables, wording
+from paretolearn.report import deciding, shopping, tables, windows, wording
 from paretolearn.report.plot_data import feature_shares
 
 _MOST_POINTS = 16
@@ -24,6 +24,8 @@ def show_run(run: Run) -> None:
         say(wording.why_picked(run))
     else:
         say(f"Fitted one model, with {wording.size_of(run, run.point)}.")
+    if run.recordings:
+        say(windows.texts_of(run, run.point)["channels"])
     if run.cost.is_for_columns:
         _show_shopping_list(run)
     if run.scores or run.baselines:

@@ -1,7 +1,9 @@
 """The commands that use a stored RUN: `pick`, `predict` and `transform`."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +20,7 @@ from paretolearn.cli.options import (
     Trust,
     reading_flags,
 )
+from paretolearn.cli.windows import windows_of, with_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -92,7 +95,7 @@ def predict(
 ) -> None:
     """Predict the class or labels of each row, with a RUN's picked point or another."""
     run = open_run(path, index, trust, data, out)
-    table = run.predict(needed_columns(run, data, reading), proba=proba)
+    table = answers_for(run, data, reading, partial(run.predict, proba=proba))
     if n_unsure := int(table.isna().any(axis=1).sum()):
         notify(f"The model is unsure in {n_unsure:,} of {len(table):,} rows, and leaves a blank.")
     write(table, out)
@@ -110,6 +113,8 @@ def transform(
 ) -> None:
     """Keep only the columns that a RUN's picked point uses."""
     run = open_run(path, index, trust, data, out)
+    if run.recordings:
+        raise ValueError(f"{path} reads windows, not rows. Its report names the channels it needs.")
     if run.cost.is_for_codes:
         notify(f"{path} uses every column. To select among them, fit with --cost columns.")
     # So that whole numbers are not written as 3.0.
@@ -145,6 +150,16 @@ def open_run(
     if out:
         check_destination(out, data)
     return run_on_point(path, index, trust)
+
+
+def answers_for(
+    run: "Run", data: Path, reading: dict[str, Any], answer: Callable[[Any], "DataFrame"]
+) -> "DataFrame":
+    """The `answer` for each row of `data`, or for each window beside its rows."""
+    if run.recordings is None:
+        return answer(needed_columns(run, data, reading))
+    cut = windows_of(run, data, reading)
+    return with_rows(answer(cut.windows), cut, run)
 
 
 def needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> "Table":

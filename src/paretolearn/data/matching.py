@@ -42,9 +42,9 @@ def load_features(
     Table
         With `columns` in that order, ready for `Encoder.transform`.
     """
-    reading = _options_like(schema, options)
+    reading = options_like(schema, options)
     with blaming(path):
-        return features_like(_read_like(Path(path), schema, reading), schema, columns, reading)
+        return features_like(read_like(Path(path), schema, reading), schema, columns, reading)
 
 
 def load_test_dataset(
@@ -55,9 +55,9 @@ def load_test_dataset(
     Labels come in the training file's order. A tag that only this file has is ignored, and a
     class that only this file has is kept, each with a notice. Parameters are as in `load_features`.
     """
-    reading = _options_like(schema, options)
+    reading = options_like(schema, options)
     with blaming(path):
-        source = _read_like(Path(path), schema, reading)
+        source = read_like(Path(path), schema, reading)
         positions = positions_of(schema.target_columns, source.feature_names, "the target")
         target = read_target_like(source, positions, list(reading.missing), schema)
         table = features_like(rows_with_target(source, target), schema, columns, reading)
@@ -66,7 +66,7 @@ def load_test_dataset(
     )
 
 
-def _options_like(schema: Schema, options: dict[str, Any]) -> ReadOptions:
+def options_like(schema: Schema, options: dict[str, Any]) -> ReadOptions:
     given = ReadOptions(**options)
     return replace(
         given,
@@ -77,7 +77,7 @@ def _options_like(schema: Schema, options: dict[str, Any]) -> ReadOptions:
     )
 
 
-def _read_like(path: Path, schema: Schema, options: ReadOptions) -> Source:
+def read_like(path: Path, schema: Schema, options: ReadOptions) -> Source:
     """The file's columns under the training file's names."""
     source = read_source(path, options)
     if source.omits_zero_columns:

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from paretolearn.export.described import Described
+from paretolearn.export.targets.windows.probes import made_up_windows
 from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised, values_of
@@ -27,6 +28,7 @@ from paretolearn.program.steps import (
     Select,
     dense,
 )
+from paretolearn.program.windows.reader import Windows
 
 N_ROWS = 200
 _SHARE_MISSING = 0.05
@@ -39,6 +41,8 @@ _LARGEST_LOGARITHM = 30
 def made_up_rows(described: Described, model: Any) -> np.ndarray | pd.DataFrame:
     """Near where the model's answer changes; in a table, with missing and unseen values too."""
     rng = np.random.default_rng(0)
+    if isinstance(reader := described.program.readers[0], Windows):
+        return made_up_windows(reader, N_ROWS, rng)
     described = replace(described, program=uncompiled(described.program))
     program, vectors = described.program, _vectors(described, rng)
     if program.takes_array:

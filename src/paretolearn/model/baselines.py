@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -15,6 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from paretolearn.codes.base import default_learner
 from paretolearn.codes.ternary.classifier import ParetoCodeClassifier
 from paretolearn.compact.classifier import CompactClassifier
+from paretolearn.compact.distillation.recipe import Recipe
 from paretolearn.compact.splits import splits_of
 from paretolearn.data.dataset import Dataset
 from paretolearn.decisions.tuning import is_worth_tuning
@@ -84,12 +86,13 @@ def baselines_for(
         return {"all features": _on_all_columns(model, train, seed)} | guessing, []
 
     n_targets = train.y.shape[1] if train.is_multilabel else len(np.unique(train.y))
-    some = model.encoder_.transform(train.take(sample_rows(len(train.y), 100, seed)))
+    some = train.take(sample_rows(len(train.y), 100, seed))
+    some = model.encoder_.transform(some) if isinstance(model, TableClassifier) else some.X
     n_values_read = n_targets * len(train.y) * some.size / some.shape[0]
     most_rows = int(len(train.y) * MOST_VALUES_READ / max(n_values_read, 1))
     notices = []
     if cost.is_for_programs:
-        rivals = _measured_in_bytes(train, model.encoder_.is_sparse_)
+        rivals = _measured_in_bytes(train, sparse.issparse(some))
     else:
         learner = model.search_.estimator
         learner = default_learner(len(train.y)) if learner is None else learner
@@ -130,7 +133,9 @@ def _folds_for_tuning(model: TableClassifier, train: Dataset) -> tuple[Fold, ...
         groups = leakage.many_copies_in(train)
     y = train.y if train.is_multilabel else np.unique(train.y, return_inverse=True)[1]
     if isinstance(search, CompactClassifier):
-        recipe = TableInputs.of(model.encoder_, model.schema_, False).recipe()
+        recipe = Recipe()
+        if isinstance(model, TableClassifier):
+            recipe = TableInputs.of(model.encoder_, model.schema_, False).recipe()
         return splits_of(search.cv, train.X, y, groups, search.seed_, recipe)
     return folds_of(search.cv or N_FOLDS, train.X, y, groups, search.seed_)
 

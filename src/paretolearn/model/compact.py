@@ -81,7 +81,7 @@ class CompactPoints(Points):
 
     def classifier(self, point: int) -> tuple[CompactClassifier, np.ndarray]:
         support = self.support(point)
-        return _taking(self.search.pick(index=point), support), support
+        return taking(self.search.pick(index=point), support), support
 
     def effects(self, point: int) -> np.ndarray | None:
         program = self.search.models_[point]
@@ -104,7 +104,7 @@ class CompactPoints(Points):
         plain = sources[: len(kept) - encoder.n_terms_]
         kept[np.searchsorted(sources, np.setdiff1d(plain, sources[kept]))] = True
         encoder = encoder.only(kept)
-        return replace(self, search=_taking(self.search, kept), sources=encoder.sources_), encoder
+        return replace(self, search=taking(self.search, kept), sources=encoder.sources_), encoder
 
     def refitted(
         self, encoder: Encoder, schema: Schema, X: Any, y: np.ndarray, **metadata: Any
@@ -116,7 +116,7 @@ class CompactPoints(Points):
         return replace(self, search=copy(self.search)._refit(X, y, **metadata, inputs=inputs))
 
 
-def _taking(search: CompactClassifier, kept: np.ndarray) -> CompactClassifier:
+def taking(search: CompactClassifier, kept: np.ndarray) -> CompactClassifier:
     """A copy for rows of just the `kept` columns, among which are all that it reads."""
     search, positions = copy(search), np.cumsum(kept) - 1
     search.models_ = [replace(model, inputs=positions[model.inputs]) for model in search.models_]

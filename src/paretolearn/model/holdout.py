@@ -126,7 +126,7 @@ class Holdout:
         search = self._search(
             max_time=max_time, checkpoint_dir=checkpoint_dir, n_jobs=n_jobs, verbose=verbose
         )
-        model = TableClassifier(search, text=True, group_copies=self.group_copies)
+        model = self._model_of(search)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The search was interrupted")  # a notice says so
             model.fit(train, train.y, groups=train.groups)
@@ -164,6 +164,9 @@ class Holdout:
         for held in (model.search, model.search_):
             held.set_params(**{name: at_rest[name] for name in at_rest if hasattr(held, name)})
         return run
+
+    def _model_of(self, search: Any) -> Any:
+        return TableClassifier(search, text=True, group_copies=self.group_copies)
 
     @cached_property
     def _sides(self) -> Sides:

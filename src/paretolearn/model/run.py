@@ -13,6 +13,7 @@ from paretolearn.decisions.summary import Summary
 from paretolearn.model.table import TableClassifier
 from paretolearn.pareto.costs import LEARNERS, Cost
 from paretolearn.pareto.front import Front, cost_of
+from paretolearn.signals.recordings import Recordings
 from paretolearn.validation.uncertainty import Difference
 
 GUESSING = "guessing"
@@ -92,6 +93,8 @@ class Run:
         The arguments of `decide` for the picked point.
     limits : dict
         Those that the point was picked within, by their names in `pick`.
+    recordings : Recordings or None
+        For a run on windows, whose model is then a `WindowClassifier`.
     """
 
     data_name: str
@@ -112,6 +115,7 @@ class Run:
     positive_class: Any = None
     decision: dict[str, Any] | None = None
     limits: dict[str, Any] = field(default_factory=dict)
+    recordings: Recordings | None = None
 
     @property
     def is_multilabel(self) -> bool:
@@ -156,7 +160,7 @@ class Run:
         summary, current = search._summaries[self.point], search.models_[self.point].decision
         return Promise(**self.decision).kept_by(summary, self.model._targets, current, scored)[1]
 
-    def reasons(self, rows: Table) -> pd.DataFrame:
+    def reasons(self, rows: Table | np.ndarray) -> pd.DataFrame:
         """What each line is about, its score, and the shares that add up to that."""
         shares = self.picked.explain(rows)
         about = shares.index.to_frame(index=False).set_axis(
@@ -171,7 +175,7 @@ class Run:
         titles = [f"({name})" if name in taken else name for name in about]
         return table.set_axis([*titles, *shares.columns], axis=1)
 
-    def predict(self, rows: Table, *, proba: bool = False) -> pd.DataFrame:
+    def predict(self, rows: Table | np.ndarray, *, proba: bool = False) -> pd.DataFrame:
         """A column of classes, or a 0/1 column for each label; then a ``p(name)`` for each."""
         model, schema = self.picked, self.model.schema_
         parts = [pd.DataFrame(model.predict(rows), columns=schema.labels or schema.target_columns)]

@@ -59,7 +59,7 @@ def _classifier_has(method: str) -> Any:
     return available_if(check)
 
 
-def _of_search(name: str) -> Any:
+def of_search(name: str) -> Any:
     return property(lambda self: getattr(self.search_, name), doc=f"The search's `{name}`.")
 
 
@@ -250,12 +250,12 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         point = self.point_index_ if index is None else pick_point(self.front_, index, None, None)
         return self._points.shopping_list(point, self.encoder_.columns_)
 
-    history_ = _of_search("history_")
-    n_generations_ = _of_search("n_generations_")
-    n_evaluations_ = _of_search("n_evaluations_")
-    teacher_ = _of_search("teacher_")
-    seed_ = _of_search("seed_")
-    stop_reason_ = _of_search("stop_reason_")
+    history_ = of_search("history_")
+    n_generations_ = of_search("n_generations_")
+    n_evaluations_ = of_search("n_evaluations_")
+    teacher_ = of_search("teacher_")
+    seed_ = of_search("seed_")
+    stop_reason_ = of_search("stop_reason_")
 
     @property
     def search_(self) -> Any:

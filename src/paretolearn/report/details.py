@@ -16,9 +16,11 @@ _MOST_TERMS = 6
 def details_of(run: Run) -> dict[str, Any]:
     """The names that all points share, and under ``"points"`` what each has of its own."""
     points: list[dict[str, Any]] = [{} for _ in range(len(run.front))]
-    shared = _add_codes(run, points) if run.cost.is_for_codes else _add_columns(run, points)
+    shared: dict[str, Any] = {}
+    if run.recordings is None:
+        shared |= (_add_codes if run.cost.is_for_codes else _add_columns)(run, points)
+        shared |= _add_terms(run, points)
     shared |= _add_labels(run, points) if run.is_multilabel else _add_confusions(run, points)
-    shared |= _add_terms(run, points)
     if run.cost.is_for_columns:
         shared |= _add_shopping_lists(run, points)
     return shared | {"targets": run.target_names, "points": points}

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from paretolearn import __version__
 from paretolearn.data.table import counted
 from paretolearn.model.run import GUESSING, Run
-from paretolearn.report import deciding, glossary, plot_data, rivals, tables, wording
+from paretolearn.report import deciding, glossary, plot_data, rivals, tables, windows, wording
 from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
 
@@ -67,6 +67,7 @@ def render_report(run: Run, shell: Shell) -> str:
         search=search,
         promise=deciding.promise_section(run),
         deciding=[deciding.section_of(run, point) for point in points if run.cost.is_for_programs],
+        drawings=windows.drawings_of(run),
         meanings=glossary.MEANINGS,
     )
 
@@ -85,7 +86,7 @@ def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:
         "why": wording.why_this_point(run, point),
     }
     return {
-        "texts": texts | shell.commands(point),
+        "texts": texts | windows.texts_of(run, point) | shell.commands(point),
         "glossary": glossary.terms_in(*texts.values(), "point", "label" * run.is_multilabel),
         "scores": own,
         "gaps": [

@@ -32,6 +32,7 @@ OWN_TYPES = {
     ),
     "CompactModel": StoredType("compact.format_2.CompactModel"),
     "CompactPoints": StoredType("model.compact.CompactPoints"),
+    "Cutting": StoredType("signals.recordings.Cutting"),
     "Decoder": StoredType("codes.decoders.plain.Decoder"),
     "DerringerSuich": StoredType("pareto.desirability.DerringerSuich"),
     "Difference": StoredType("validation.uncertainty.Difference"),
@@ -52,6 +53,7 @@ OWN_TYPES = {
     "Profile": StoredType("explanation.explainer.Profile"),
     "Program": StoredType("program.program.Program"),
     "RawColumns": StoredType("model.inputs.RawColumns"),
+    "Recordings": StoredType("signals.recordings.Recordings"),
     "Run": StoredType("model.run.Run"),
     "Schema": StoredType("data.dataset.Schema"),
     "Score": StoredType("model.run.Score"),
@@ -67,6 +69,7 @@ OWN_TYPES = {
     "TeacherNotStored": StoredType("compact.distillation.supervision.TeacherNotStored"),
     "TeacherScore": StoredType("compact.teacher_scores.TeacherScore"),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
+    "WindowClassifier": StoredType("model.window.WindowClassifier", "kept_limits notes"),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }
 

@@ -24,6 +24,7 @@ from paretolearn.model.inputs import RawColumns
 from paretolearn.model.readers import markers_of, readers_of
 from paretolearn.model.table import TableClassifier
 from paretolearn.model.thresholds import Thresholded
+from paretolearn.model.window import WindowClassifier
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.program.decisions import Classes, Decision
 from paretolearn.program.program import Program
@@ -40,10 +41,15 @@ def describe(model: Any) -> Described:
         )
     if not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
         raise ValueError(f"Only a fitted classifier can be exported; got {type(model).__name__}.")
-    if (inner := unwrapped(model)) is not model and isinstance(inner, TableClassifier):
+    if (inner := unwrapped(model)) is not model and isinstance(
+        inner, TableClassifier | WindowClassifier
+    ):
         described = describe(inner)
         return replace(described, program=with_threshold(described.program, model))
     check_is_fitted(model)
+    if isinstance(model, WindowClassifier):
+        names = np.array(model.label_names_) if model.label_names_ else model.classes_
+        return Described(model._classifier.model_, names)
     return _of_table(model) if isinstance(model, TableClassifier) else _of_array(model)
 
 

@@ -34,6 +34,7 @@ from paretolearn.program.quantised import Quantised
 from paretolearn.program.readers import OneHot, Ordinal, Terms
 from paretolearn.program.steps import Normalise, Select
 from paretolearn.program.tokens import Vocabulary
+from paretolearn.program.windows.reader import Windows
 
 _MAIN = """
 import { readFileSync } from "node:fs";
@@ -51,7 +52,7 @@ process.stdout.write(JSON.stringify(answers));
 
 class JavaScript(Target):
     name, suffix = "JavaScript", ".js"
-    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise)
+    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Windows, Normalise)
 
     def render(self, model: Described, path: Path) -> Rendered:
         printer = _Printer(model)

@@ -14,10 +14,12 @@ from jinja2 import Environment
 from paretolearn.export.described import Described
 from paretolearn.export.targets.c.syntax import check_stem, identifiers, literal, numbers, prefix_of
 from paretolearn.export.targets.rendering import environment
+from paretolearn.export.targets.windows.c import WindowTables
 from paretolearn.program.quantised import Quantised, narrowed
 from paretolearn.program.readers import USUAL_MISSING, Calendar, Numbers, Row, Terms
 from paretolearn.program.rules import Tests, Trees
 from paretolearn.program.steps import Affine
+from paretolearn.program.windows.reader import Windows
 
 _SPARE_LANES = 3
 # Return addresses, saved registers and scalars, with room for a build that is not optimised.
@@ -53,6 +55,7 @@ def print_c(model: Described, stem: str, dtype: str = "float32") -> Sources:
     n_reals = sum(printer.buffers.values()) + printer.width
     stack_bytes = n_reals * printer.real.itemsize + _FRAME_BYTES
     stack_bytes += _TEXT_FRAME_BYTES * any(isinstance(part, Terms) for part in model.parts)
+    stack_bytes += printer.window.stack_bytes if printer.window else 0
     header = templates().get_template("model.h.jinja").render(parts, stack_bytes=stack_bytes)
     return Sources(header, source, printer.array_bytes, stack_bytes)
 
@@ -73,7 +76,9 @@ class _Printer:
     def __init__(self, model: Described, dtype: str) -> None:
         self.model, self.real = model, np.result_type(model.program.dtype, dtype)
         self.arrays: dict[tuple[str, str], str] = {}
-        self.array_bytes = self.bytes_on_avr = 0
+        reader = model.program.readers[0]
+        self.window = WindowTables(reader) if isinstance(reader, Windows) else None
+        self.array_bytes = self.bytes_on_avr = reader.n_bytes if self.window else 0
         self.routines: set[str] = set()
         self.loaded_types: set[str] = set()
         self.most_bits = 0

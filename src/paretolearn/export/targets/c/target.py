@@ -23,13 +23,14 @@ from paretolearn.export.targets.target import (
 )
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Normalise
+from paretolearn.program.windows.reader import Windows
 
 
 class C(Target):
     """`compiler` is the command that `run` builds with. By default it is the machine's own."""
 
     name, suffix = "C", ".c"
-    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise)
+    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Windows, Normalise)
 
     options = ("dtype",)
 
@@ -58,7 +59,8 @@ class C(Target):
         names = {"stem": path.stem, "name": prefix_of(path.stem)}
         names["number_type"] = "float" if self.dtype == "float32" else "double"
         with np.errstate(over="ignore"):
-            numbers = inputs.numbers.astype(self.dtype)
+            # A window's channels are interleaved.
+            numbers = np.moveaxis(inputs.numbers, 1, -1).astype(self.dtype)
         with TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "model").mkdir()

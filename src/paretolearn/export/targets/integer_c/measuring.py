@@ -11,10 +11,12 @@ from paretolearn.export.emulation.toolchain import version_of
 from paretolearn.export.targets.c.syntax import prefix_of
 from paretolearn.export.targets.integer_c import row
 from paretolearn.export.targets.target import Inputs, Outputs
+from paretolearn.export.targets.windows.measuring import emulated_windows
 from paretolearn.program.devices import DEVICES
 from paretolearn.program.integer.text import PROMISED_LENGTH
 from paretolearn.program.program import Program
 from paretolearn.program.tokens import normalised
+from paretolearn.program.windows.reader import Windows
 
 # A few seconds in the emulator.
 _CYCLES_IN_ALL = 5_000_000
@@ -68,6 +70,7 @@ def emulated(
     stem = Path(next(iter(files))).stem
     name, n_labels = prefix_of(stem), program.steps[-1].width * program.multilabel  # type: ignore[attr-defined]
     entry, octets = f"{name}_predict", rows.view(np.uint8)
+    device, reader = DEVICES[str(program.device)], program.readers[0]
     if texts is not None and texts.size:
         spelled = np.char.encode(texts.astype(str))
         spelled = spelled.astype(f"S{spelled.itemsize + 1}")
@@ -81,5 +84,9 @@ def emulated(
         )
         entry, files = "with_texts", files | {f"{stem}_caller.c": caller}
         octets = np.hstack([octets, np.ascontiguousarray(spelled).view(np.uint8)])
-    found = emulate(DEVICES[str(program.device)], files, entry, octets, n_labels)
+    if isinstance(reader, Windows):
+        windows = rows.reshape(len(rows), reader.length, -1).swapaxes(1, 2)
+        found = emulated_windows(device, files, reader, windows, n_labels)
+    else:
+        found = emulate(device, files, entry, octets, n_labels)
     return found, found.outputs.view(np.int8) if n_labels else found.answers

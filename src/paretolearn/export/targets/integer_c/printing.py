@@ -9,12 +9,14 @@ from paretolearn.export.described import Described
 from paretolearn.export.targets.c.syntax import check_stem, numbers, prefix_of
 from paretolearn.export.targets.integer_c.code import Code, listed, templates
 from paretolearn.export.targets.integer_c.row import entries_of, text_columns
+from paretolearn.export.targets.windows.c import code_for
 from paretolearn.program.devices import DEVICES
 from paretolearn.program.integer.calls import plan
 from paretolearn.program.integer.readers import ComputingReader
 from paretolearn.program.integer.text import PROMISED_LENGTH
 from paretolearn.program.program import Program
 from paretolearn.program.readers import Row
+from paretolearn.program.windows.reader import Windows
 
 
 class ReaderCode(NamedTuple):
@@ -24,7 +26,9 @@ class ReaderCode(NamedTuple):
     definitions: str
 
 
-READER_CODE: dict[type, Callable[[Program, str], ReaderCode]] = {}
+READER_CODE: dict[type, Callable[[Program, str], ReaderCode]] = {
+    Windows: lambda program, name: ReaderCode(*code_for(program, name)),
+}
 
 
 class Sources(NamedTuple):

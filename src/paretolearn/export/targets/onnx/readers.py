@@ -9,7 +9,9 @@ import numpy as np
 from paretolearn.export.described import Described
 from paretolearn.export.targets.onnx.graph import Graph
 from paretolearn.export.targets.onnx.text import terms_in
+from paretolearn.export.targets.windows.onnx import features_in
 from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row, Terms
+from paretolearn.program.windows.reader import Windows
 
 ARRAY_INPUT = "X"
 
@@ -21,6 +23,8 @@ def read(g: Graph, reader: Any, model: Described, number_type: type) -> str:
     match reader:
         case Row():
             return g.cast(ARRAY_INPUT, g.dtype)
+        case Windows():
+            return features_in(g, reader, ARRAY_INPUT)
         case Numbers(columns, fill, markers):
             numbers = g.Concat(*columns, axis=1)
             is_missing = g.IsNaN(numbers)

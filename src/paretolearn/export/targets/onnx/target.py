@@ -21,13 +21,14 @@ from paretolearn.export.targets.target import (
 from paretolearn.program.decisions import UNSURE
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Normalise
+from paretolearn.program.windows.reader import Windows
 
 _LARGEST = 2**31 - 1
 
 
 class Onnx(Target):
     name, suffix = "ONNX", ".onnx"
-    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Normalise, Foreign)
+    parts = (*COMPACT_PARTS, *CODE_PARTS, Terms, Windows, Normalise, Foreign)
     options = ("dtype",)
 
     def __init__(self, *, dtype: str = "float32") -> None:

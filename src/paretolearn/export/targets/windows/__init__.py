@@ -1,0 +1,1 @@
+"""How each target computes the features of a window."""

@@ -1,0 +1,65 @@
+"""A run on windows: what a point computes, in words, and drawings of each class."""
+
+from typing import Any
+
+import numpy as np
+
+from paretolearn.data.table import counted
+from paretolearn.model.run import Run
+from paretolearn.program.windows.reader import Windows
+
+LANE = 40
+"""The height of a channel's lane in a drawing."""
+
+_MOST_CHANNELS = 9
+_MOST_POINTS = 256
+
+
+def texts_of(run: Run, point: int) -> dict[str, str]:
+    """The point's ``"channels"`` in a sentence, and its ``"features"`` on a line each."""
+    if run.recordings is None:
+        return {}
+    reader = _reader(run, point)
+    read = [reader.channels[channel] for channel in reader.delays]
+    spare = [name for name in reader.channels if name not in read]
+    sentence = f"It computes {counted(reader.width, 'feature')} of {', '.join(read)}."
+    sentence += f" These can stay off: {', '.join(spare)}." * bool(spare)
+    return {"channels": sentence, "features": "\n".join(reader.names)}
+
+
+def drawings_of(run: Run) -> dict[str, Any] | None:
+    """For each class some drawings, each a line for each channel. A channel has one scale."""
+    if run.recordings is None:
+        return None
+    reader = _reader(run, run.point)
+    shown = sorted(range(len(reader.channels)), key=lambda channel: channel not in reader.delays)
+    shown = sorted(shown[:_MOST_CHANNELS])
+    samples = _outline(run.recordings.examples[:, shown].astype(float))
+    high, span = (f(samples, axis=(0, 2), keepdims=True) for f in (np.max, np.ptp))
+    depths = 2 + (LANE - 4) * (high - samples) / np.where(span > 0, span, 1)
+    depths = np.rint(depths + LANE * np.arange(len(shown))[:, None]).astype(int)
+    rows: dict[str, list[list[str]]] = {}
+    for target, window in zip(run.recordings.targets, depths, strict=True):
+        rows.setdefault(target, []).append([*map(_path, window)])
+    return {
+        "channels": [reader.channels[channel] for channel in shown],
+        "rows": rows,
+        "box": f"0 0 {depths.shape[2] - 1} {LANE * len(shown)}",
+    }
+
+
+def _reader(run: Run, point: int) -> Windows:
+    return run.model.search_.models_[point].readers[0]
+
+
+def _outline(windows: np.ndarray) -> np.ndarray:
+    """Of long windows, the least and the greatest sample of each short stretch, in turn."""
+    if windows.shape[2] <= _MOST_POINTS:
+        return windows
+    starts = np.arange(_MOST_POINTS // 2) * windows.shape[2] // (_MOST_POINTS // 2)
+    ends = [extreme.reduceat(windows, starts, axis=2) for extreme in (np.minimum, np.maximum)]
+    return np.stack(ends, axis=3).reshape(*windows.shape[:2], -1)
+
+
+def _path(depths: np.ndarray) -> str:
+    return f"M0 {depths[0]}l" + " ".join(f"1 {step}" for step in np.diff(depths))

@@ -1,0 +1,1 @@
+"""Windows of recordings: cutting them, and choosing their features."""

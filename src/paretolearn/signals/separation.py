@@ -1,0 +1,110 @@
+"""A quick surrogate for a model's loss: how far apart some features put each pair of classes.
+
+Each pair has a linear discriminant of its own. Its Mahalanobis distance gives the pair's error,
+so the pairs that are still confused count most, and nothing needs training.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_MOST_PAIRS = 256
+# A pair's covariance takes this share from all classes, since one class may have few rows.
+_SHRINKAGE = 0.2
+_RIDGE = 0.02
+# Features are not Gaussian, and new subjects less so: the error falls as in Student's t.
+_DEGREES_OF_FREEDOM = 6
+
+
+class Separation:
+    """Of the columns of `X`, for the classes in `y`, or for each label against its absence."""
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        X = X - X.mean(axis=0)
+        X /= np.maximum(X.std(axis=0), 1e-9)
+        self._X = X
+        members, first, second = _sides(y, weights)
+        sizes = members.sum(axis=1)
+        self._members = (members / sizes[:, None]).astype(np.float32)
+        self._means = (self._members @ X).astype(float)
+        variances = np.maximum(self._members @ np.square(X) - np.square(self._means), 0)
+        mixture = np.full((len(first), len(sizes)), _SHRINKAGE / len(sizes))
+        for side in (first, second):
+            mixture[np.arange(len(first)), side] += (1 - _SHRINKAGE) / 2
+        gaps, variances = self._means[first] - self._means[second], mixture @ variances + 1e-3
+        near = np.argsort((np.square(gaps) / variances).max(axis=1), kind="stable")[:_MOST_PAIRS]
+        self._mixture, self.gaps = mixture[near], gaps[near]
+        self.variances = (1 + _RIDGE) * variances[near]
+        # Between the mean error, which would ignore a rare class, and the balanced one.
+        importance = (sizes[first] * sizes[second])[near] ** 0.25
+        self._importance = importance / importance.sum()
+        self._covariances: dict[int, np.ndarray] = {}
+
+    def covariances(self, column: int) -> np.ndarray:
+        """Of `column` with each column, for each pair."""
+        if column not in self._covariances:
+            products = (self._members * self._X[:, column]) @ self._X
+            self._covariances[column] = products - self._means * self._means[:, [column]]
+        of_pairs = self._mixture @ self._covariances[column]
+        of_pairs[:, column] = self.variances[:, column]
+        return of_pairs
+
+    def loss_at(self, distances: np.ndarray) -> np.ndarray:
+        """From squared distances, with the pairs along the first axis."""
+        nu = _DEGREES_OF_FREEDOM
+        return self._importance @ (1 + distances / (4 * nu)) ** (-(nu + 1) / 2)
+
+    def _solved(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        covariance = np.stack([self.covariances(column)[:, columns] for column in columns], axis=1)
+        precision, gaps = np.linalg.inv(covariance), self.gaps[:, columns]
+        weights = np.einsum("pij,pj->pi", precision, gaps)
+        return (weights * gaps).sum(axis=1), weights, np.einsum("pii->pi", precision)
+
+    def loss(self, columns: Sequence[int]) -> float:
+        return float(self.loss_at(self._solved(columns)[0]))
+
+    def harms(self, columns: Sequence[int]) -> np.ndarray:
+        """How much the loss rises without each of `columns`."""
+        distances, weights, precisions = self._solved(columns)
+        without = distances[:, None] - np.square(weights) / precisions
+        return self.loss_at(without) - self.loss_at(distances)
+
+
+class Growing:
+    """A growing set of columns, and what the others could add: Cholesky, a column at a time."""
+
+    def __init__(self, separation: Separation) -> None:
+        self._separation = separation
+        self._gaps, self._variances = separation.gaps, separation.variances
+        self._distances = np.zeros((len(self._gaps), 1))
+        self._factors: list[np.ndarray] = []
+
+    def gains(self) -> np.ndarray:
+        """How much the loss falls with each column."""
+        loss_at, more = self._separation.loss_at, np.square(self._gaps) / self._variances
+        return loss_at(self._distances) - loss_at(self._distances + more)
+
+    def add(self, column: int) -> None:
+        left = self._separation.covariances(column)
+        for factor in self._factors:
+            left -= factor * factor[:, [column]]
+        root = np.sqrt(self._variances[:, [column]])
+        factor, gap = left / root, self._gaps[:, [column]] / root
+        self._factors.append(factor)
+        self._distances = self._distances + np.square(gap)
+        self._gaps = self._gaps - factor * gap
+        self._variances = np.maximum(self._variances - np.square(factor), 1e-6)
+
+
+def _sides(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (sides x rows) weights, and the two sides of each pair."""
+    if y.ndim == 1:
+        members = (np.unique(y[weights > 0])[:, None] == y) * weights
+        first, second = np.triu_indices(len(members), 1)
+    else:
+        varies = np.ptp(y[weights > 0], axis=0) > 0
+        members = np.vstack([y.T[varies] != 0, y.T[varies] == 0]) * weights
+        first, second = np.arange(len(members)).reshape(2, -1)
+    if not len(first):  # nothing to tell apart, so no column gains
+        return weights[None], np.zeros(1, int), np.zeros(1, int)
+    return members, first, second

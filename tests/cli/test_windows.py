@@ -1,0 +1,54 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from paretolearn import load_model
+from tests.signals.samples import recordings
+
+
+def test_from_recordings_to_an_answer_for_each_window(cli):
+    recordings().to_csv("train.csv", index=False)
+    new = recordings(1, 70, seed=1)
+    new.drop(columns="kind").to_csv("new.csv", index=False)
+    line = "fit train.csv --window 32 --recording take --max-size 100 --score f1_macro --refit"
+    assert "Cut 99 windows" in cli(f"{line} --out run").output
+    answers = pd.read_csv(io.StringIO(cli("predict run new.csv --proba").stdout))
+    assert [*answers.columns[:4]] == ["take", "first_row", "last_row", "kind"]
+    assert answers["first_row"].tolist() == [1, 17, 33, 71, 87, 103, 141, 157, 173]
+    assert (answers["last_row"] - answers["first_row"] == 31).all()
+    assert answers["kind"].tolist() == new["kind"][answers["first_row"]].tolist()
+    assert cli("explain run new.csv").stdout.startswith("take,first_row,last_row,")
+    assert "9 of 9" in cli("export run model.c --check new.csv").output
+    assert "windows" in cli("transform run new.csv", status=1).output
+
+    cli("pick run --tolerance 10")
+    assert load_model("run").required_channels_ == ["shake"]
+    assert "of shake" in cli("explain run").output
+    page = Path("run/report.html").read_text("utf-8")
+    assert "These can stay off: drift." in page
+    assert page.count('aria-label="A window of hum"') == 3
+
+
+def test_one_recording_for_each_class_is_split_by_time_and_said_to_be(cli):
+    recordings(1, 900).drop(columns="take").to_csv("train.csv", index=False)
+    output = " ".join(cli("fit train.csv --window 32 --max-size 60").output.split())
+    assert "split by time" in output
+    assert "cannot show how a model does on a new recording" in output
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--hop 4", "--hop needs --window"),
+        ("--recording take", "--recording needs --window"),
+        ("--window 32 --cost columns", "--window cannot be combined with --cost"),
+        ("--window 32 --order-by drift", "--window cannot be combined with --order-by"),
+        ("--window 32 --recording kind", "--recording takes one column that is not the target"),
+        ("--window 500", "Give a shorter --window"),
+    ],
+)
+def test_wrong_flags_are_refused(cli, flags, message):
+    recordings().to_csv("train.csv", index=False)
+    assert message in " ".join(cli(f"fit train.csv {flags}", status=1).output.split())

@@ -1,0 +1,76 @@
+"""Made-up recordings, and readers of random features."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from paretolearn import CompactClassifier, WindowClassifier
+from paretolearn.signals.bank import bank_for
+
+KINDS = {"hum": 0.05, "buzz": 0.2, "whine": 0.4}
+
+
+def tone(kind, length, rng):
+    return 300 * np.sin(2 * np.pi * (KINDS[kind] * np.arange(length) + rng.random()))
+
+
+def tones(n_windows=90, length=32, seed=0):
+    """The class is the pitch of channel 1. The other two are noise."""
+    rng = np.random.default_rng(seed)
+    y = np.resize([*KINDS], n_windows)
+    X = rng.normal(0, 40, (n_windows, 3, length))
+    X[:, 1] += [tone(kind, length, rng) for kind in y]
+    return X.round(), y
+
+
+def recordings(n_of_each=3, length=200, seed=0):
+    """A table of samples, in which only `shake` tells the kind."""
+    rng = np.random.default_rng(seed)
+    parts = [
+        pd.DataFrame(
+            {
+                "take": f"{kind} {number}",
+                "drift": rng.normal(0, 40, length).round(),
+                "shake": (tone(kind, length, rng) + rng.normal(0, 40, length)).round(),
+                "kind": kind,
+            }
+        )
+        for number in range(n_of_each)
+        for kind in KINDS
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def quick(**settings):
+    usual = {"max_bytes": 100, "families": ["network"], "cv": 2, "max_time": None}
+    return WindowClassifier(CompactClassifier(**usual | settings, random_state=0))
+
+
+@cache
+def fitted():
+    return quick().fit(*tones())
+
+
+@cache
+def _bank(shape):
+    bank = bank_for(np.zeros((1, *shape)), [f"c{i}" for i in range(shape[0])], thinned=True)
+    levelled = (replace(f, level=-77) if f.kind == "crossings" else f for f in bank.features)
+    return replace(bank, features=tuple(levelled))
+
+
+def random_reader(shape, count, rng, of_each_kind=False):
+    bank = _bank(shape)
+    order = rng.permutation(bank.width)
+    of_kinds = {bank.features[i].kind: i for i in order} if of_each_kind else {}
+    return bank.only(sorted({*order[:count], *of_kinds.values()}))
+
+
+def trying_windows(shape, rng):
+    """The ends of int16, the largest changes, ties, and noise of several sizes."""
+    times = np.arange(shape[1])
+    rows = [times * 0 - 32768, times * 0 + 32767, np.where(times % 2, 32767, -32768)]
+    rows += [np.linspace(32767, -32768, shape[1])]
+    noise = [rng.integers(-size, size, shape) for size in (2, 200, 32768)]
+    return np.array([*(np.tile(row, (shape[0], 1)) for row in rows), *noise]).astype(np.int16)

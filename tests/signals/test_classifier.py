@@ -1,0 +1,95 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+
+from paretolearn import WindowClassifier, load_model, save_model
+from tests.signals.samples import fitted, quick, tones
+
+
+def test_it_finds_the_one_channel_that_matters_and_needs_no_other():
+    model, (X, y) = fitted(), tones(seed=1)
+    assert model.score(X, y) > 0.95
+    small = model.pick(tolerance=10)
+    assert small.required_channels_ == [1]
+    assert small.front_.solutions.tolist() == [[False, True, False]]
+    without = X.copy()
+    without[:, [0, 2]] = np.nan
+    assert (small.predict_proba(without) == small.predict_proba(X)).all()
+
+
+def test_sizes_include_the_features():
+    for index, size in enumerate(fitted().front_.sizes):
+        point = fitted().pick(index=index)
+        assert point.n_bytes_ == size <= 100
+        assert size > point.search_.model_.readers[0].n_bytes >= 14
+
+
+def test_it_is_stored_whole_and_repeats(tmp_path):
+    model, (X, y) = fitted(), tones()
+    save_model(model, tmp_path / "model.skops")
+    copies = load_model(tmp_path / "model.skops"), pickle.loads(pickle.dumps(model))
+    for other in (*copies, clone(model).fit(X, y)):
+        assert other.notes_ == model.notes_
+        assert (other.pick(index=0).predict_proba(X) == model.pick(index=0).predict_proba(X)).all()
+
+
+def test_it_decides_and_explains_in_its_features_names():
+    model, X = fitted(), tones()[0]
+    careful = model.decide(costs={"hum": {"buzz": 1e9, "whine": 1e9}})
+    assert (careful.predict(X) == "hum").sum() > (model.predict(X) == "hum").sum()
+    assert len(careful.expected_)
+    names = model.search_.models_[model.point_index_].readers[0].names
+    assert set(names) <= set(model.explain(X[:2]).columns)
+    assert all("channel" in name for name in model.explain().loc["column"].index)
+
+
+def test_labels_and_physical_units_work():
+    X, y = tones()
+    labels = pd.DataFrame({"low": y != "whine", "high": y != "hum"}).astype(int)
+    model = quick().fit(X / 1e4 + 9.81, labels)
+    assert model.label_names_ == ["low", "high"]
+    assert model.score(X / 1e4 + 9.81, labels) > 0.9
+
+
+def test_overlapping_windows_of_nothing_promise_nothing():
+    """Each recording has a level of its own, by which shuffled folds would tell its class."""
+    rng = np.random.default_rng(0)
+    samples = rng.normal(size=(24, 3, 60)) + 30 * rng.normal(size=(24, 3, 1))
+    X = np.concatenate([samples[:, :, start : start + 24] for start in range(0, 36, 4)])
+    model = quick(max_bytes=300).fit(X, np.resize([0, 1], len(X)))
+    assert model.front_.objectives[:, 0].min() > 0.25
+    assert "overlap" in model.notes_[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X: X[:, :2], "takes windows of 3 channels x 32 samples, and X has 2 channels"),
+        (lambda X: X[:, :, :20], "X has 3 channels x 20 samples"),
+        (lambda X: X.swapaxes(1, 2), "Swap the last two axes"),
+        (lambda X: X[0], r"one window: pass \[X\]"),
+        (lambda X: [X[0], X[1, :, :9]], "must all have one shape"),
+        (lambda X: np.where(np.arange(90)[:, None, None] == 7, np.nan, X), "starting at window 7"),
+    ],
+)
+def test_other_windows_than_in_training_are_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        fitted().predict(change(tones()[0]))
+
+
+def test_a_wrong_fit_is_refused():
+    X, y = tones()
+    with pytest.raises(NotFittedError):
+        WindowClassifier().predict(X)
+    with pytest.raises(ValueError, match="search must be a CompactClassifier"):
+        WindowClassifier(LogisticRegression()).fit(X, y)
+    with pytest.raises(ValueError, match="A window takes 2 to"):
+        WindowClassifier().fit(X[:, :, :1], y)
+    X[3, 2, 5] = np.inf
+    with pytest.raises(ValueError, match="'channel 2' are missing or infinite in 1 window"):
+        WindowClassifier().fit(X, y)
