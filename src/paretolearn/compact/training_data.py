@@ -49,7 +49,7 @@ class TrainingData:
     directions : ndarray of shape (n_features,), or None
         1 where the scores must not fall as the feature rises, -1 where they must not rise, else 0.
     variants : Variants or None
-        Synthetic texts, which take the place of the recipe's synthetic rows.
+        Synthetic texts, which join the recipe's synthetic rows.
     has_own_teacher : bool
         Whether the first of `teachers` is the user's.
     """

@@ -106,7 +106,8 @@ def distillation_set(
     features = fold.scaling.features
     orders = [np.searchsorted(features, o[np.isin(o, features)]) for o in fold.orders or ()]
     orders = [order if len(order) else np.zeros(1, int) for order in orders]
-    n_variants = fold.n_training - fold.n_real if data.variants else 0
+    first_variant = data.variants.first if data.variants else np.inf
+    n_variants = int((fold.sources[: fold.n_training] >= first_variant).sum())
     n_effective = fold.n_real + n_variants // _VARIANTS_FOR_A_ROW if tuning.teachers else n_rows
     made = DistillationSet(
         data,

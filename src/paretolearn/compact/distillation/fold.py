@@ -72,10 +72,11 @@ class Fold:
             sources = np.append(sources, first + np.arange(data.unlabelled.shape[0]))
 
         def near(cells: Any, positions: np.ndarray, count: int) -> tuple[Any, np.ndarray]:
-            if data.variants and count:
-                return data.variants.of(positions)
             rows, made_from = data.recipe.synthetic_rows(self, cells, count, tuning, rng)
-            return rows, positions[made_from]
+            if not (data.variants and count):
+                return rows, positions[made_from]
+            variants, own = data.variants.of(positions)
+            return stacked([rows, variants]), np.append(positions[made_from], own)
 
         n_synthetic = data.recipe.n_synthetic(real) if tuning.teachers else 0
         parts = [(real, sources), near(real, sources, n_synthetic), (self.cells, self.test)]

@@ -111,6 +111,8 @@ class Supervision:
             driver.notes += self.teacher.notes
         else:
             teachers = (self._of_classifier(rows, data, classes),)
+        if data.variants:
+            data = replace(data, recipe=replace(data.recipe, has_variants=True))  # type: ignore[call-arg]
         return replace(data, teachers=(*teachers, *data.teachers), has_own_teacher=bool(teachers))
 
     def _of_classifier(

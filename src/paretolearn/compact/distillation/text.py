@@ -48,6 +48,8 @@ class TextRecipe(Recipe):
         Takes each term's number of texts, and gives 0 for those that only repeat another term.
     unlabelled : csr_array or None
         Cells whose terms count too.
+    has_variants : bool
+        Whether synthetic texts join the synthetic rows. A student then needs less regularising.
     """
 
     # Neighbouring sizes differ by less than one split of five can tell.
@@ -58,6 +60,7 @@ class TextRecipe(Recipe):
     penalties: np.ndarray
     without_repeats: Callable[[np.ndarray], np.ndarray]
     unlabelled: Any = None
+    has_variants: bool = False
 
     def with_unlabelled(self, cells: Any) -> "TextRecipe":
         return replace(self, unlabelled=cells)
@@ -84,7 +87,7 @@ class TextRecipe(Recipe):
 
     def n_synthetic(self, cells: Any) -> int:
         n_rows = cells.shape[0]
-        wanted = np.clip(30_000, 3 * n_rows, 20 * n_rows)
+        wanted = 2 * n_rows if self.has_variants else np.clip(30_000, 3 * n_rows, 20 * n_rows)
         return int(min(wanted, _MOST_SYNTHETIC_VALUES * n_rows / (cells.size + 1)))
 
     def synthetic_rows(
@@ -132,5 +135,7 @@ class TextRecipe(Recipe):
         self, shape: Shape, n_rows: int, tuning: Tuning, final: bool
     ) -> OptimiserSettings:
         n_steps = int(20 * n_rows**0.4) * (3 if final else 1)
-        decay = float(np.clip(np.sqrt(shape.n_inputs) / 500, 0.02, 0.2))
+        decay = float(np.clip(np.sqrt(shape.n_inputs) / 500, 0.02, 0.2)) / (
+            1 + 2 * self.has_variants
+        )
         return OptimiserSettings(n_steps, 128, 0.02 if shape.width else 0.04, decay)

@@ -1,7 +1,7 @@
 """Synthetic texts, for a teacher that reads text and not terms.
 
 A teacher's answers about a few words, or about two texts spliced together, show a student what each
-word does. Dropping terms, as the recipe otherwise does, only repeats the answer about the whole.
+word does. Dropping terms, as the recipe does, only repeats the answer about the whole.
 """
 
 from collections import Counter
