@@ -28,6 +28,8 @@ CODE = "window", "stream", "window scan", "stream scan", "line"
 DEEP = 600
 # Kinds of feature that share a scan, and so its price, are finished in different ways.
 SPARE_FOR_A_FEATURE = 24
+# Alignment, and the reach of a constant or a jump, differ from one build to the next.
+SPARE_FLASH = 24
 MODEL = "int m_predict_selected(const short *x) {{ {} return 0; }}"
 EMPTY_MODEL = MODEL.format("")
 DEEP_MODEL = MODEL.format(f"volatile char deep[{DEEP}]; deep[0] = 1;")
@@ -109,9 +111,10 @@ def measure(device) -> dict:
 
     cycles = prices(loops, [own.cycles for own in found])
     tables = [sum(price * own[name] for name, price in TABLES.items()) for own in counts]
+    flash = np.subtract([own.flash + SPARE_FLASH for own in found], tables)
     return {
         "compiler": version_of(device),
-        "flash": TABLES | prices(code, np.subtract([own.flash for own in found], tables)),
+        "flash": TABLES | prices(code, flash),
         "cycles": cycles | {"feature": cycles.get("feature", 0) + SPARE_FOR_A_FEATURE},
         "window": stack(False),
         "stream": stack(True),

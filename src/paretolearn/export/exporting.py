@@ -212,8 +212,7 @@ def _of_the_coarsest(described: Described, numbers: np.ndarray) -> str:
 
 
 def _notes_on_inputs(model: Any) -> list[str]:
-    schema = getattr(model, "schema_", None)
-    read = [schema.by_name[name] for name in model.required_columns_] if schema else []
+    read = [model.schema_.by_name[name] for name in getattr(model, "required_columns_", ())]
     timed = [column.name for column in read if column.unit == "seconds"]
     return [f"Pass the durations or times of {listed(timed)} in seconds."] if timed else []
 

@@ -25,9 +25,10 @@ class Arduino(IntegerC):
         context = {"name": name, "program": program, "device": DEVICES[str(program.device)]}
         context |= {"width": width, "texts": text_columns(program)}
         files = {f"src/{file.name}": content for file, content in rendered.files.items()}
+        sketch = "stream" if getattr(program.readers[0], "streaming", False) else "sketch"
         for file, template in [
             ("library.properties", "library.properties.jinja"),
-            ("examples/Predict/Predict.ino", "sketch.ino.jinja"),
+            ("examples/Predict/Predict.ino", f"{sketch}.ino.jinja"),
         ]:
             files[file] = templates().get_template(template).render(context).encode()
         with ZipFile(packed := BytesIO(), "w") as archive:
