@@ -16,6 +16,7 @@ from paretolearn.decisions.tuning import with_decision
 from paretolearn.explanation.explainer import Explainer, Profile
 from paretolearn.program.costs import Platform, platform_named
 from paretolearn.program.program import Program
+from paretolearn.validation.splitting import checked_weights
 
 Limits = dict[str, Any]
 """By the names that `pick` has for them."""
@@ -123,11 +124,10 @@ class DecidingMixin:
         if not hasattr(self, "expected_"):
             return super().score(X, y, sample_weight)  # type: ignore[misc]
         predicted, truth = self.predict(X), y.toarray() if hasattr(y, "toarray") else np.asarray(y)
-        check_consistent_length(predicted, truth, sample_weight)
+        check_consistent_length(predicted, truth)
+        weights = checked_weights(sample_weight, len(truth))
         is_right = predicted == truth.reshape(predicted.shape)
-        return float(
-            np.average(is_right.reshape(len(truth), -1).all(axis=1), weights=sample_weight)
-        )
+        return float(np.average(is_right.reshape(len(truth), -1).all(axis=1), weights=weights))
 
     def _rows_of(self, X: Any) -> Any:
         raise NotImplementedError

@@ -12,6 +12,7 @@ from scipy import sparse
 from paretolearn.explanation.scorecard import scorecard_of
 from paretolearn.explanation.shares import Shares, logits_of, shares_of
 from paretolearn.explanation.variables import Variable, owners_of, variables_of
+from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.part import Part, as_json, from_json
 from paretolearn.program.program import Program
 from paretolearn.program.steps import dense
@@ -91,7 +92,7 @@ class Explainer:
         if self.profile is not None:
             owners = owners_of(self.variables)[np.flatnonzero(self.profile.have_missing)]
             have_missing = np.isin(np.arange(len(self.variables)), owners)
-        lines = dict(scorecard_of(self.program, self.variables, have_missing))
+        lines = dict(scorecard_of(uncompiled(self.program), self.variables, have_missing))
         is_binary = len(self.targets) == 2 and not self.program.multilabel
         names = [f"points for {target}" for target in self.targets[int(is_binary) :]]
         return pd.DataFrame(list(lines.values()), list(lines), names, float)

@@ -93,5 +93,7 @@ def _of_reader(reader: Reader, feature_names: Sequence[Any] | None) -> Iterator[
 def _names(reader: Any, feature_names: Sequence[Any] | None) -> Sequence[str]:
     if not isinstance(reader, Row):
         return reader.columns if isinstance(reader, Numbers) else reader.names
-    read = range(reader.n_features) if reader.select is None else np.flatnonzero(reader.select.mask)
+    read = np.flatnonzero(
+        np.ones(reader.n_features) if reader.select is None else reader.select.mask
+    ).tolist()
     return [f"x{i}" if feature_names is None else str(feature_names[i]) for i in read]

@@ -26,7 +26,7 @@ from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
 from paretolearn.validation.positive import positive_among, scoring_about
 from paretolearn.validation.scoring import sklearn_scorer
-from paretolearn.validation.splitting import sample_rows
+from paretolearn.validation.splitting import Fold, sample_rows
 
 MOST_SCORED_ROWS = 20_000
 # The points that are not picked are scored for a quarter of `max_time`, within these limits.
@@ -189,6 +189,10 @@ class Holdout:
         sign = 1 if positive_among(classes, self.positive, "A column's direction") else -1
         return {name: sign * direction for name, direction in self.directions.items()}
 
+    def _forward_folds(self) -> list[Fold] | None:
+        times = None if self.data.times is None else self._sides.train.times
+        return None if times is None else forward_folds(times)
+
     def _search(self, **running: Any) -> Any:
         return make_method(
             self.method,
@@ -197,7 +201,7 @@ class Holdout:
             learner=self.learner,
             max_size=self.max_size,
             scoring=self._scoring,
-            cv=None if self.data.times is None else forward_folds(self._sides.train.times),
+            cv=self._forward_folds(),
             monotonic_cst=self._monotonic_cst,
             random_state=self.seed,
             **self.columns,
