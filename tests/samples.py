@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.datasets import make_blobs
 
 from paretolearn import (
+    CompactClassifier,
     EvolvedCodeClassifier,
     ParetoCodeClassifier,
     ParetoSelector,
@@ -35,6 +36,7 @@ def labels(n_rows=80, n_features=10, seed=0):
 SEARCHES = {
     "evolved": lambda: EvolvedCodeClassifier(code_length=8, population_size=8, n_generations=3),
     "pareto code": lambda: ParetoCodeClassifier(max_learners=5, cv=2, n_generations=2),
+    "compact": lambda: CompactClassifier(max_bytes=64, cv=2, n_generations=2),
     "spar": lambda: SparSelector(population_size=6, n_generations=3, init="random"),
     "wrapper": lambda: WrapperSelector(population_size=6, n_generations=3),
     "pareto selector": lambda: ParetoSelector(max_features=5, n_generations=3),

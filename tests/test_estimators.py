@@ -17,7 +17,13 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import paretolearn
-from paretolearn import CodeClassifier, MLkNN, ParetoCodeClassifier, TableClassifier
+from paretolearn import (
+    CodeClassifier,
+    CompactClassifier,
+    MLkNN,
+    ParetoCodeClassifier,
+    TableClassifier,
+)
 from paretolearn.runtime import memo
 from tests.samples import SEARCHES, assert_same_result, classes, output, search_and_data
 
@@ -27,7 +33,7 @@ every_search = pytest.mark.parametrize("name", SEARCHES)
 def exemptions(estimator):
     if isinstance(estimator, MLkNN):
         return {"check_supervised_y_2d": "A one-column y is one label, so it must be 0/1."}
-    if isinstance(estimator, ParetoCodeClassifier):
+    if isinstance(estimator, ParetoCodeClassifier | CompactClassifier):
         dense = "Copies of a row fall into different folds; a weighted row falls into one."
         sparse = "The folds differ in the same way when the rows are sparse."
     elif isinstance(estimator, TableClassifier):
@@ -80,7 +86,7 @@ def test_grid_search_over_a_pipeline_with_frames_and_named_classes(name):
 @every_search
 def test_workers_and_caches_change_nothing(name, monkeypatch):
     search, X, y = search_and_data(name)
-    if hasattr(search, "predict"):  # a learner with randomness of its own
+    if name in ("evolved", "pareto code"):  # a learner with randomness of its own
         search.set_params(estimator=DecisionTreeClassifier(max_depth=2, max_features=1))
     alone = clone(search).fit(X, y)
     assert_same_result(alone, clone(search).set_params(n_jobs=2).fit(X, y), X)
@@ -105,10 +111,13 @@ def test_picking(name):
     assert len(search.history_) == search.n_generations_ + 1
     for index, size in enumerate(front.sizes):
         picked = search.pick(index=index)
-        held = picked.code_book_ if hasattr(picked, "predict") else picked.get_support()
+        if name == "compact":
+            held = np.isin(np.arange(X.shape[1]), picked.model_.inputs)
+        else:
+            held = picked.code_book_ if hasattr(picked, "predict") else picked.get_support()
         assert np.array_equal(held, front.solutions[index])
-        best = search.pick(max_size=size).front_.objectives[0, 0]
-        assert best == front.objectives[front.sizes <= size, 0].min()
+        best = search.pick(max_size=size).front_.objectives[0, front.criterion]
+        assert best == front.objectives[front.sizes <= size, front.criterion].min()
     assert output(search.pick(index=search.point_index_), X) == pytest.approx(before)
     assert np.array_equal(output(search, X), before)
 

@@ -10,7 +10,6 @@ from sklearn import clone
 from sklearn.datasets import load_digits, make_circles
 from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import KFold
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from paretolearn import CompactClassifier, load_model, save_model
 from paretolearn.compact import classifier
@@ -18,6 +17,8 @@ from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 from paretolearn.program.rules import Trees
 from paretolearn.runtime import memo
+from paretolearn.runtime.clock import Clock, OutOfTime, check_deadline
+from paretolearn.runtime.workers import Workers
 from tests.samples import assert_same_result, classes, labels, rare_classes
 from tests.search.test_long_runs import Ticks, interrupt_after
 
@@ -30,17 +31,6 @@ def small(**settings):
 def fitted():
     X, y = classes(5, 200)
     return small(max_bytes=512).fit(X, y), X, y
-
-
-@parametrize_with_checks(
-    [small(max_bytes=48, n_generations=0, cv=2)],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "Copies of a row change the folds."
-        for kind in ("dense", "sparse")
-    },
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def bytes_in(part):
@@ -169,8 +159,21 @@ def test_a_fit_that_the_clock_stops_spans_the_sizes(max_time, monkeypatch):
     search = small(max_bytes=1024, n_generations=99, max_time=max_time).fit(X, y)
     assert ticks.now <= max_time + 4
     assert search.stop_reason_ == "max_time"
-    assert search.front_.sizes[0] <= 64 < 192 < search.front_.sizes[-1]
+    assert search.front_.sizes[0] <= 64 < 256 < search.front_.sizes[-1]
     assert search.pick(tolerance=0).score(X, y) > 0.9
+
+
+def test_a_long_task_is_given_up_at_the_deadline(monkeypatch):
+    def endless(shared, task):
+        while True:
+            ticks.now += 1
+            check_deadline()
+
+    ticks = Ticks(monkeypatch)
+    with pytest.raises(OutOfTime):
+        list(Workers(None, 1, Clock(50)).map(endless, [0], "Waiting"))
+    assert ticks.now == 50
+    check_deadline()  # outside a task there is none
 
 
 def test_ctrl_c_keeps_a_front_and_resumes_to_the_unbroken_result(tmp_path, monkeypatch):

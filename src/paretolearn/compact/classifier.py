@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from paretolearn.compact import arguments
+from paretolearn.compact.compiling import compile_training
 from paretolearn.compact.deciding import DecidingMixin
 from paretolearn.compact.distillation.given_rows import GivenRows
 from paretolearn.compact.distillation.supervision import (
@@ -274,6 +275,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
             imitates = not has_y and default == "log_loss"
             return ImitationScorer(scorer, data.labelled.targets[rows]) if imitates else scorer
 
+        compile_training()
         # A table is tied to a checkpoint later, since format 2 knew it in another encoding.
         arrays = {"X": X} if inputs is None else {}
         arrays["unlabelled"] = unlabelled

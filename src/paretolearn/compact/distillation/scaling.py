@@ -15,11 +15,12 @@ LARGEST_VALUE = 1e30
 
 _MOSTLY_ZERO = 0.25
 _FAR = 64
-_TAIL, _FENCE = 0.05, 6
+_TAIL = 0.05
+_FENCE, _FENCE_OF_LOGS = 6, 1  # times the range between the tails
 _LEAST_FOR_A_TAIL = 20
 _SKEWED = 1
 _LEAST_DISTINCT_FOR_A_LOG = 10
-_SHIFTS = (0.03, 0.1, 0.3, 1, 3)  # times the mean
+_SHIFTS = (0.01, 0.1, 0.3, 1, 3, 10)  # times the median of the positive values
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,16 +165,18 @@ def _robust(
         if not is_known.any():
             continue
         values = X[is_known, position].astype(float)
-        bounds[position] = _bounds(np.sort(values))
+        ordered = np.sort(values)
+        bounds[position] = _bounds(ordered, ordered)
         values = np.clip(values, *bounds[position])
         fills[position] = np.average(values, weights=shares[is_known])
-        if logs:
-            shifts[position] = _shift(values)
+        if logs and (shift := _shift(values)):  # a long tail is no outlier among logarithms
+            logged = np.log(np.maximum(ordered, 0) + shift)
+            shifts[position], bounds[position] = shift, _bounds(logged, ordered, _FENCE_OF_LOGS)
     return replace(scaling, bounds=bounds, shifts=shifts, fills=fills)
 
 
-def _bounds(ordered: np.ndarray) -> tuple[float, float]:
-    """The extremes among the values within the fences, if any value is beyond them."""
+def _bounds(ordered: np.ndarray, values: np.ndarray, fence: float = _FENCE) -> tuple[float, float]:
+    """The extreme `values` of those whose `ordered` ones are within the fences, if any is not."""
     usual = ordered
     if ordered[int(_TAIL * len(ordered))] == ordered[int((1 - _TAIL) * len(ordered))]:
         usual = ordered[ordered != ordered[len(ordered) // 2]]
@@ -181,8 +184,8 @@ def _bounds(ordered: np.ndarray) -> tuple[float, float]:
         return -np.inf, np.inf
     tail, middle = int(_TAIL * len(usual)), ordered[len(ordered) // 2]
     low, high = min(usual[tail], middle), max(usual[-1 - tail], middle)
-    reach = _FENCE * (high - low)
-    within = ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+    reach = fence * (high - low)
+    within = values[(ordered >= low - reach) & (ordered <= high + reach)]
     if len(within) == len(ordered):
         return -np.inf, np.inf
     outwards = np.array([-np.inf, np.inf], np.float32)
@@ -195,7 +198,7 @@ def _shift(values: np.ndarray) -> float:
         return 0.0
     if _skewness(values) < _SKEWED:
         return 0.0
-    shifts = np.float32(values.mean()) * np.array(_SHIFTS, np.float32)
+    shifts = np.float32(np.median(values[values > 0])) * np.array(_SHIFTS, np.float32)
     return float(shifts[np.abs(_skewness(np.log(values + shifts[:, None]))).argmin()])
 
 

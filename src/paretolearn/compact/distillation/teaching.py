@@ -1,6 +1,6 @@
 """From the training data to a distillation set for each fold, in the time that there is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from paretolearn.search.driver import Driver
 from paretolearn.validation.splitting import Fold as Split
 
 # When each phase ends, as a share of `max_time`.
-_TUNING_ENDS, _TEACHING_ENDS, _RANKING_ENDS = 0.2, 0.4, 0.5
+_TUNING_ENDS, _TEACHING_ENDS, _RANKING_ENDS = 0.2, 0.4, 0.55
 _CELLS_IN_A_HURRY, _ROWS_IN_A_HURRY = 200_000, 2000
 _NO_ROWS = np.zeros(0, int)
 
@@ -24,7 +24,7 @@ _NO_ROWS = np.zeros(0, int)
 def distillation_sets(
     data: TrainingData, splits: Sequence[Split], driver: Driver
 ) -> list[DistillationSet]:
-    """One for each split, and last one on all rows. Short of time, one for the first split alone."""
+    """One for each split, and last one on all rows. Short of time, only the first."""
     every = [*splits, (np.arange(len(data.labelled.targets)), _NO_ROWS)]
     sets: list[DistillationSet] = []
     with driver.stoppable(_RANKING_ENDS):
@@ -35,8 +35,10 @@ def distillation_sets(
         n_held_out = np.cumsum([len(fold.test) for fold in folds[:-1]])
         n_tuned = min(int(np.searchsorted(n_held_out, ROWS_TO_TUNE_ON)) + 1, len(splits))
         tuning = tuned_teachers(folds[:n_tuned], driver, _TUNING_ENDS)
+        if driver.stop_reason != "n_generations":  # before the teachers' logits are stored
+            driver.stop_storing()
         if not driver.is_interrupted:
-            sets = _taught(folds, tuning, driver)
+            sets.extend(_taught(folds, tuning, driver))
         if sets and sets[0].tuning.teachers and data.recipe.tunes_students:
             workers, memo = driver.workers(sets[:n_tuned]), driver.memo("pilots")
             (settings,) = memo.mapped(workers, tuned_students, [()], "Tuning the students")
@@ -45,7 +47,7 @@ def distillation_sets(
         driver.notes.append("The fit was stopped before all its teachers were trained.")
         driver.stop_storing()
     if sets:
-        return sets
+        return sets if len(sets) == len(every) else sets[:1]
     n_cells = data.labelled.rows.size / len(data.labelled.targets) + 1
     most = int(min(_ROWS_IN_A_HURRY, _CELLS_IN_A_HURRY / n_cells)) + 1
     fold = fold_of(data, 0, *splits[0], most=most).with_rows_to_teach(Tuning())
@@ -59,7 +61,7 @@ def retaught(data: TrainingData, tuning: Tuning, driver: Driver) -> Distillation
     return made
 
 
-def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> list[DistillationSet]:
+def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> Iterator[DistillationSet]:
     ready = []
     for fold in folds:
         driver.clock.check()
@@ -84,11 +86,12 @@ def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> list[Distillat
         tuning = replace(tuning, blend=tuple(blend))
     blended = [np.tensordot(np.array(tuning.blend, np.float32), each, 1) for each in of_folds]
     ranking = driver.workers((ready, blended, tuning), local=True)
-    sets = list(ranking.map(distillation_set, positions, "Ranking the inputs"))
-    if ready[0].data.has_own_teacher and tuning.teachers:
-        own = (each[1, fold.held_out].copy() for fold, each in zip(ready, of_folds, strict=True))
-        sets = [replace(each, own_teacher_logits=next(own)) for each in sets]
-    return sets
+    sets = ranking.map(distillation_set, positions, "Ranking the inputs")
+    for made, fold, of_fold in zip(sets, ready, of_folds, strict=True):
+        has_own = fold.data.has_own_teacher and tuning.teachers
+        yield (
+            replace(made, own_teacher_logits=of_fold[1, fold.held_out].copy()) if has_own else made
+        )
 
 
 def _logits(shared: tuple[list[Fold], Tuning], task: tuple[int, int]) -> np.ndarray:

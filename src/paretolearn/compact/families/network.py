@@ -83,6 +83,7 @@ class Networks:
         examples = replace(data.examples, rows=rows)
         if shape.plain:
             examples = replace(data.truth, rows=rows[: data.n_rows])
+        if shape.plain or not data.tuning.teachers:
             settings = replace(settings, noise=recipe.noise(data.n_rows, data.tuning))
         weights = train(start, inputs.view(examples), settings, rng, shape.layer_bits)
         state = [inputs.scaling.features, np.array([shape.relu]), *weights.layers]
