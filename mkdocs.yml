@@ -5,6 +5,7 @@ theme:
   highlightjs: false
 nav:
   - Start: index.md
+  - Microcontrollers: devices.md
   - Bytes: bytes.md
   - Text: text.md
   - Decisions: decisions.md

@@ -6,11 +6,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_wine
 
 from paretolearn import load_dataset
 from paretolearn.model.holdout import Holdout
 
 CLASSES = ["$a_b$", "<b>x</b>", "=1+1", "[red]NA"]
+
+
+def wines():
+    """No small tree gets them all right."""
+    table = load_wine(as_frame=True).frame
+    return table.assign(**{"class": table.pop("target").map("cultivar {}".format)})
 
 
 def plants(n_rows=80):

@@ -11,7 +11,7 @@ from paretolearn import Front
 from paretolearn.model.holdout import Holdout
 from paretolearn.model.run import Run, Score
 from paretolearn.validation.uncertainty import Difference
-from tests.runs import class_run, dataset_of, plants
+from tests.runs import class_run, dataset_of, plants, wines
 
 
 @cache
@@ -19,6 +19,12 @@ def bytes_run():
     data = dataset_of(plants())
     holdout = Holdout(data=data, data_name="plants.csv", method="pareto", cost="bytes", max_size=99)
     return holdout.fit()
+
+
+@cache
+def device_run():
+    settings = {"method": "pareto", "cost": "bytes", "device": "cortex-m0", "max_size": 640}
+    return Holdout(data=dataset_of(wines()), data_name="wines.csv", **settings).fit()
 
 
 @cache

@@ -17,7 +17,7 @@ from paretolearn.report.plot_data import confusion_matrix, label_measures
 from paretolearn.report.tables import comparison_table, points_table
 from paretolearn.report.wording import model_of, size_of, verdict, why_picked
 from paretolearn.storage.run_folder import RunFolder
-from tests.report.runs import bytes_run, crowded_run, made_up_run, price_run, text_run
+from tests.report.runs import bytes_run, crowded_run, device_run, made_up_run, price_run, text_run
 from tests.runs import CLASSES, class_run, dataset_of, label_run, plants
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -384,3 +384,20 @@ def test_each_term_of_the_first_screen_is_explained_once(show, make, terms):
         said = page.locator("header [data-text]").all_inner_texts()
         assert set(explained) >= terms | set(terms_in(*said))
         page.keyboard.press("ArrowLeft")
+
+
+def test_the_readers_limits_show_the_point_that_pick_would_give(show):
+    run, page = device_run(), show(device_run(), **SMALL_PHONE)
+    assert page.evaluate(CUT_OFF) == []
+    cycles, said = run.front.to_frame()["cycles"], page.locator("#limits output")
+    limit = int(cycles.max()) - 1
+    page.get_by_label("cycles").fill(str(limit))
+    best = run.model.pick(max_cycles=limit).flash_bytes_
+    assert page.locator("#points .selected td").nth(1).text_content() == run.cost.format(best)
+    assert page.locator("#points .beyond").count() == (cycles > limit).sum() > 0
+    page.get_by_label("flash in bytes").fill("5")
+    assert said.text_content().startswith("No point is within these. The nearest is point 0,")
+    for label in ("cycles", "flash in bytes"):
+        page.get_by_label(label).fill("")
+    assert page.locator(".beyond").count() == 0
+    assert page.locator("#points .selected.picked").count() == 1

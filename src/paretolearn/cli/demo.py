@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Option
 
@@ -14,8 +14,13 @@ _DIGIT, _KINDS = (
     {"target": ["digit"], "ignore": ["is_*"]},
     {"target": ["is_*"], "ignore": ["digit"]},
 )
-_JOBS = {
-    "bytes": ("Which digit is it? Error against the model's bytes.", "bytes", _DIGIT),
+_JOBS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "device": (
+        "Which digit is it? Error against flash and cycles on a Cortex-M0.",
+        "bytes",
+        _DIGIT | {"device": "cortex-m0", "max_size": "4KB"},
+    ),
+    "bytes": ("The same anywhere. Error against the model's bytes.", "bytes", _DIGIT),
     "classes": ("The same with SVMs. Error against the number of learners.", "learners", _DIGIT),
     "labels": ("What kind of digit is it? Loss against the number of pixels.", "columns", _KINDS),
 }
@@ -30,15 +35,15 @@ _LABELS = {
 def demo(
     context: Context,
     out: Annotated[
-        Path, Option(metavar="FOLDER", help="A folder for the data and the three RUNs.")
+        Path, Option(metavar="FOLDER", help="A folder for the data and the four RUNs.")
     ] = Path("paretolearn-demo"),
     max_time: MaxTime = 20,
     jobs: Jobs = None,
 ) -> None:
-    """Search bytes, learners and columns on handwritten digits, in about a minute."""
+    """Search flash and cycles, bytes, learners and columns on handwritten digits."""
     data = out / "digits.csv"
     _write_digits(data)
-    for name, (question, cost, roles) in _JOBS.items():
+    for name, (question, cost, flags) in _JOBS.items():
         say(f"== {question}\n")
         fit(
             context=context,
@@ -48,12 +53,12 @@ def demo(
             jobs=jobs,
             out=out / name,
             overwrite=True,
-            **roles,
+            **flags,
         )
         say()
-    run = shlex.quote(str(out / "bytes"))
+    run = shlex.quote(str(out / "device"))
     say("Try next:")
-    say(f"  paretolearn pick {run} --max-size 1KB")
+    say(f"  paretolearn pick {run} --max-size 1KB --max-cycles 10000")
     say(f"  paretolearn predict {run} {shlex.quote(str(data))}")
     say(f"  paretolearn export {run} {shlex.quote(str(out / 'digits.c'))}")
 

@@ -15,12 +15,15 @@ from paretolearn.cli.options import (
     Data,
     Jobs,
     Learner,
+    MaxCycles,
+    MaxRam,
     MaxSize,
     MaxTime,
     Positive,
     Scheduler,
     Score,
     Seed,
+    device_limits,
     reading_flags,
     with_text_for,
 )
@@ -45,7 +48,16 @@ def fit(
     min_columns: Annotated[
         int | None, Option(metavar="N", min=1, help="The fewest columns that a point may use.")
     ] = None,
+    device: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="cortex-m0, cortex-m4 or avr: count a model's flash, RAM and cycles there.",
+        ),
+    ] = None,
     max_size: MaxSize = None,
+    max_cycles: MaxCycles = None,
+    max_ram: MaxRam = None,
     score: Score = None,
     positive: Positive = None,
     order_by: Annotated[
@@ -95,7 +107,7 @@ def fit(
         raise ValueError(f"--{'resume' if resume else 'overwrite'} needs --out RUN.")
     if prices or keep or min_columns:
         cost = cost or "columns"
-    if increasing or decreasing:
+    if device or increasing or decreasing:
         cost = cost or "bytes"
 
     from paretolearn.cli.reporting import report_of, with_example
@@ -134,6 +146,8 @@ def fit(
             max_size=None if max_size is None else unit.parse(max_size),
             columns={name: value for name, value in columns.items() if value},
             directions=_directions(increasing or [], decreasing or [], names),
+            device=device,
+            device_limits=device_limits(max_cycles, max_ram),
             refit=refit,
             seed=seed,
         )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from paretolearn.pareto.costs import CHOICES
+from paretolearn.pareto.costs import CHOICES, RAM
 
 Command = Callable[..., None]
 
@@ -75,8 +75,16 @@ MaxSize = Annotated[
     Option(
         metavar="SIZE",
         help="The best point that costs at most this: in bytes (900, 16KB, 1MB), columns, "
-        "their price, or learners.",
+        "their price, or learners. On a device it is flash.",
     ),
+]
+MaxCycles = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="On a device, the most cycles for one prediction."),
+]
+MaxRam = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="On a device, the most RAM for one prediction: 200 or 1KB."),
 ]
 Seed = Annotated[
     int, Option(metavar="N", min=0, max=2**31 - 1, help="The seed of the split and the search.")
@@ -153,6 +161,12 @@ def reading_flags(*flags: inspect.Parameter) -> Callable[[Command], Command]:
         return with_flags
 
     return decorate
+
+
+def device_limits(max_cycles: int | None, max_ram: str | None) -> dict[str, Any]:
+    """Those that were given, by their names in Python."""
+    ram = None if max_ram is None else RAM.parse(max_ram, "--max-ram")
+    return {name: n for name, n in {"max_cycles": max_cycles, "max_ram": ram}.items() if n}
 
 
 def asks_for_programs(cost: str | None) -> bool:

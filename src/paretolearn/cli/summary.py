@@ -6,7 +6,7 @@ from paretolearn.cli.console import say, show_table
 from paretolearn.data.table import counted, listed
 from paretolearn.model.run import Run
 from paretolearn.pareto.costs import PRICE
-from paretolearn.report import deciding, shopping, tables, windows, wording
+from paretolearn.report import deciding, devices, shopping, tables, windows, wording
 from paretolearn.report.plot_data import feature_shares
 
 _MOST_POINTS = 16
@@ -21,6 +21,8 @@ def show_run(run: Run) -> None:
         _show_front(run)
         say()
         say(f"Picked point {run.point}: {wording.model_of(run, run.point)}.")
+        if devices.device_of(run):
+            say(f"It takes {wording.size_of(run, run.point)} {devices.cost_of(run, run.point)}.")
         say(wording.why_picked(run))
     else:
         say(f"Fitted one model, with {wording.size_of(run, run.point)}.")

@@ -15,9 +15,12 @@ from paretolearn.cli.options import (
     FORMAT_FLAGS,
     Data,
     Index,
+    MaxCycles,
+    MaxRam,
     MaxSize,
     RunPath,
     Trust,
+    device_limits,
     reading_flags,
 )
 from paretolearn.cli.windows import windows_of, with_rows
@@ -42,6 +45,8 @@ def pick(
     path: RunPath,
     index: Annotated[int | None, Option(metavar="I", help="The point of this number.")] = None,
     max_size: MaxSize = None,
+    max_cycles: MaxCycles = None,
+    max_ram: MaxRam = None,
     tolerance: Annotated[
         float | None,
         Option(metavar="T", min=0, help="The smallest point within 1 + T times the best loss."),
@@ -55,7 +60,8 @@ def pick(
 ) -> None:
     """Choose another point of a RUN's front, or a rule for its answers, with no new search."""
     rule = rules.given(precision, recall, costs, max_error, positive)
-    n_choices = sum(choice is not None for choice in (index, max_size, tolerance))
+    limits = device_limits(max_cycles, max_ram)
+    n_choices = sum(choice is not None for choice in (index, limits or max_size, tolerance))
     if n_choices > 1 or not (n_choices or rule):
         raise ValueError(
             "Give exactly one of --index, --max-size and --tolerance, or a rule such as --recall."
@@ -72,8 +78,9 @@ def pick(
         _require_front(run, path)
         size = None if max_size is None else run.cost.parse(max_size)
         if n_choices:
-            limits = {} if size is None else {"max_size": size}
-            run = replace(run, point=pick_point(run.front, index, size, tolerance), limits=limits)
+            point = pick_point(run.front, index, size, tolerance, **limits)
+            limits |= {} if size is None else {"max_size": size}
+            run = replace(run, point=point, limits=limits)
         run = rules.applied(run, rule, may_move=index is None)
         folder.store_pick(run, report_of(run, path))
     show_run(run)

@@ -15,6 +15,7 @@ from paretolearn.model.given_table import located, unlabelled_table
 from paretolearn.model.points import Points
 from paretolearn.model.table_inputs import TableInputs, directions_by_column
 from paretolearn.pareto.front import Front
+from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.readers import Terms
 from paretolearn.program.steps import Centre
 
@@ -84,7 +85,7 @@ class CompactPoints(Points):
         return taking(self.search.pick(index=point), support), support
 
     def effects(self, point: int) -> np.ndarray | None:
-        program = self.search.models_[point]
+        program = uncompiled(self.search.models_[point])
         n_terms = sum(reader.width for reader in program.readers if isinstance(reader, Terms))
         typical = np.zeros((1, program.width))
         for step in program.steps:

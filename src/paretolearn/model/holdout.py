@@ -11,11 +11,12 @@ import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from paretolearn.compact.arguments import limits_of
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.digests import fingerprint
 from paretolearn.model import extrapolation, leakage
 from paretolearn.model.baselines import Baseline, baselines_for
-from paretolearn.model.methods import make_method, usual_cost
+from paretolearn.model.methods import chosen_cost, make_method, usual_cost
 from paretolearn.model.ordering import forward_folds
 from paretolearn.model.run import Run
 from paretolearn.model.scoring import HeldOutRows, compared
@@ -54,6 +55,8 @@ class Holdout:
     max_size: float | None = None
     columns: dict[str, Any] = field(default_factory=dict)
     directions: dict[str, int] = field(default_factory=dict)
+    device: str | None = None
+    device_limits: dict[str, int] = field(default_factory=dict)
     refit: bool = False
     group_copies: bool = True
     seed: int = 0
@@ -66,6 +69,9 @@ class Holdout:
             raise ValueError(f"`{unknown[0]}` needs `cost=columns` and `method=pareto`.")
         if self.directions and "monotonic_cst" not in known:
             raise ValueError("`increasing` and `decreasing` need `cost=bytes`.")
+        if self.device and not chosen_cost(self.cost, self.data.is_multilabel).is_for_programs:
+            raise ValueError("`device` needs `cost=bytes`.")
+        limits_of(self.device, None, *map(self.device_limits.get, ("max_cycles", "max_ram")))
 
     @cached_property
     def notices(self) -> list[str]:
@@ -97,6 +103,8 @@ class Holdout:
             **{name: str(value) for name, value in self.columns.items()},
             "increasing": [name for name in self.directions if self.directions[name] > 0] or None,
             "decreasing": [name for name in self.directions if self.directions[name] < 0] or None,
+            "device": self.device,
+            **self.device_limits,
             "refit": self.refit or None,
             "seed": self.seed,
         }
@@ -203,7 +211,9 @@ class Holdout:
             scoring=self._scoring,
             cv=self._forward_folds(),
             monotonic_cst=self._monotonic_cst,
+            device=self.device,
             random_state=self.seed,
+            **self.device_limits,
             **self.columns,
             **running,
         )

@@ -9,7 +9,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from paretolearn import __version__
 from paretolearn.data.table import counted
 from paretolearn.model.run import GUESSING, Run
-from paretolearn.report import deciding, glossary, plot_data, rivals, tables, windows, wording
+from paretolearn.report import (
+    deciding,
+    devices,
+    glossary,
+    plot_data,
+    rivals,
+    tables,
+    windows,
+    wording,
+)
 from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
 
@@ -65,6 +74,7 @@ def render_report(run: Run, shell: Shell) -> str:
         guessing=GUESSING,
         refit_note=wording.refit_note(run),
         search=search,
+        limits=devices.limits_section(run),
         promise=deciding.promise_section(run),
         deciding=[deciding.section_of(run, point) for point in points if run.cost.is_for_programs],
         drawings=windows.drawings_of(run),
@@ -82,7 +92,7 @@ def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:
         "caveat": caveat,
         "model": wording.model_of(run, point),
         "size": wording.size_of(run, point),
-        "cost": run.cost.explain(run.front.sizes[point]),
+        "cost": devices.cost_of(run, point),
         "why": wording.why_this_point(run, point),
     }
     return {

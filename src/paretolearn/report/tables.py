@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 
 from paretolearn.model.run import Run, Score
-from paretolearn.pareto.costs import CYCLES, RAM
-from paretolearn.pareto.front import cycles_of
-from paretolearn.report import rivals
+from paretolearn.report import devices, rivals
 from paretolearn.report.plot_data import weighs_others
 from paretolearn.report.units import Measure
 from paretolearn.report.wording import criterion_of, held_out_measure, loss_title
@@ -61,9 +59,7 @@ def points_table(run: Run) -> TextTable:
         "point": [str(point) for point in range(len(front))],
         front.cost: [run.cost.format(size) for size in front.sizes],
     }
-    if (cycles := cycles_of(front)) is not None and front.ram is not None:
-        columns[CYCLES.name] = [CYCLES.format(count) for count in cycles]
-        columns[RAM.name] = [RAM.format(size) for size in front.ram]
+    columns |= devices.columns_of(run)
     columns[loss_title(front, first)] = [first.text(value) for value in front.objectives[:, 0]]
     columns[loss_title(front)] = [criterion.text(value) for value in losses]
     if errors is not None:
