@@ -230,6 +230,8 @@ def _filled(
         shape = _largest(shape, "n_inputs", n_inputs, data, budget)
         if shape.width:
             shape = _largest(shape, "width", most_units, data, budget)
+        elif shape.rank and shape.n_inputs == n_inputs and not data.data.inputs.n_terms:
+            shape = _largest(shape, "rank", min(n_inputs, data.n_scores), data, budget)
         shape = shape.tidied(data.n_scores)
     if budget.admits(_untrained(shape, data, budget)):
         return shape
