@@ -119,7 +119,7 @@ def test_a_threshold_must_also_hold_for_the_final_model():
 def test_labels_that_are_not_named_stay_as_they_were():
     logits, y = drawn("labels")
     y[5:, 2] = 0
-    with pytest.raises(ValueError, match=r"(?s)label 'r'.*`positive`: \['p', 'q'\]"):
+    with pytest.raises(ValueError, match=r"(?s)label 'r'.*`positive`: 'p', 'q'"):
         decided("labels", logits, y, precision=0.8)
     decision, expected = decided("labels", logits, y, precision=0.8, positive=["q"])
     assert (decision(logits)[:, [0, 2]] == (logits[:, [0, 2]] > 0)).all()

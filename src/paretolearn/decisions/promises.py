@@ -161,6 +161,6 @@ def _refusal_of_labels(refusals: list[str], others: list[Any]) -> str:
     said = refusals[:_LABELS_NAMED]
     if len(refusals) > len(said):
         said.append(f"Nor can they for {len(refusals) - len(said)} more labels.")
-    if others:
-        said.append(f"To bind only the others, name them as `positive`: {others}.")
+    if named := ", ".join(map(repr, others)):
+        said.append(f"To bind only the others, name them with `positive`: {named}.")
     return "\n".join(said)

@@ -46,8 +46,10 @@ def scorecard_of(
     """
     program, wording = uncompiled(program), _Wording(variables, have_missing)
     points: dict[str, np.ndarray] = {}
+    first_spelling: dict[frozenset[str], str] = {}
     for conditions, own in _lines(program):
-        rule = wording.of_all(conditions)
+        phrases = wording.of_all(conditions)
+        rule = first_spelling.setdefault(frozenset(phrases), " and ".join(phrases) or ALWAYS)
         points[rule] = points.get(rule, 0) + program.decision.scale * own
     points.pop(NEVER, None)
     return list(points.items())
@@ -93,7 +95,8 @@ class _Wording:
         self._variables, self._have_missing = variables, have_missing
         self._owners = owners_of(variables)
 
-    def of_all(self, conditions: list[Condition]) -> str:
+    def of_all(self, conditions: list[Condition]) -> list[str]:
+        """The phrases that must all hold."""
         by_variable: dict[int, list[Condition]] = {}
         choices = []
         for condition in conditions:
@@ -106,9 +109,8 @@ class _Wording:
         choices += [[self._phrase(owner, own)] for owner, own in by_variable.items()]
         phrases = [" or ".join(own) for own in choices if own != [ALWAYS]]
         if NEVER in phrases:
-            return NEVER
-        bracketed = (f"({p})" if " or " in p and len(phrases) > 1 else p for p in phrases)
-        return " and ".join(bracketed) or ALWAYS
+            return [NEVER]
+        return [f"({p})" if " or " in p and len(phrases) > 1 else p for p in phrases]
 
     def _by_variable(self, condition: Condition) -> dict[int, Condition]:
         """Its part for each variable, with entries counted from that variable's first."""

@@ -35,11 +35,14 @@ def dates_leaned_on(models: Callable[[], list[Any]], table: Table) -> dict[str, 
     return found
 
 
-def notices_of(leaned_on: Mapping[str, list[float]]) -> list[str]:
+def notices_of(leaned_on: Mapping[str, list[float]], *, is_shuffled: bool) -> list[str]:
+    advice = (
+        " Shuffled folds cannot show that. Validate on the latest rows, as `order_by` does, or "
+        "leave the column out."
+    )
     return [
         f"The model leans on the date {name!r}, which ends at {_spelled(last)}. Later rows lie "
-        "beyond all that it has seen, and may do far worse than shuffled ones suggest. Score it "
-        "on the latest rows, as `order_by` does, or leave the column out."
+        f"beyond all that it has seen, and may do far worse.{advice * is_shuffled}"
         for name, (_, last) in leaned_on.items()
     ]
 

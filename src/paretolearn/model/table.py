@@ -183,7 +183,8 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         self._select(self._points.default_point)
         self._leaned_on = {}  # or finding them would warn of an earlier fit's
         self._leaned_on = extrapolation.dates_leaned_on(self._likely_points, table)
-        self._notes += extrapolation.notices_of(self._leaned_on)
+        is_shuffled = isinstance(getattr(search, "cv", None), Integral | None)
+        self._notes += extrapolation.notices_of(self._leaned_on, is_shuffled=is_shuffled)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

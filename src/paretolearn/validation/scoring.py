@@ -186,8 +186,8 @@ def _as_scored(classes: np.ndarray | None, scoring: str) -> np.ndarray | None:
         return np.arange(2)
     raise ValueError(
         f"`scoring={scoring}` measures one class, and {classes.tolist()} does not say which. Name "
-        "it with --positive or, in Python, with the pos_label of make_scorer. Or choose a measure "
-        "of both, such as f1_macro."
+        "it with fit's --positive or, in Python, with the pos_label of make_scorer. Or choose a "
+        "measure of both, such as f1_macro."
     )
 
 
