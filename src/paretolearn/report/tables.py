@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from paretolearn.model.run import Run, Score
+from paretolearn.pareto.costs import FLASH
 from paretolearn.report import devices, rivals
 from paretolearn.report.plot_data import weighs_others
 from paretolearn.report.units import Measure
@@ -34,6 +35,12 @@ def comparison_table(run: Run, point: int) -> TextTable:
             for score in scores.values()
         ],
     }
+    if run.cost is FLASH:  # a baseline's size leaves out its code
+        own, *others = columns[FLASH.name]
+        columns[FLASH.name] = [
+            own,
+            *(size if size == NOT_SCORED else f"> {size}" for size in others),
+        ]
     some = next(iter([*run.scores.values(), *run.baselines.values()]), unscored)
     for name in sorted(some.measures, key=lambda name: name != run.measure):
         measure = held_out_measure(run, name)

@@ -9,7 +9,7 @@ from paretolearn.codes.base import default_learner
 from paretolearn.data.table import counted
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.model.run import GUESSING, Run
-from paretolearn.pareto.costs import FEATURES
+from paretolearn.pareto.costs import FEATURES, FLASH
 from paretolearn.pareto.front import Front, choose
 from paretolearn.report import rivals
 from paretolearn.report.units import Measure
@@ -188,7 +188,7 @@ def _rival(run: Run, name: str) -> str:
     """Such as "one-vs-one with 45 learners, at 2.04%"."""
     score = run.baselines[name]
     if score.size and run.cost is not FEATURES:
-        size = run.cost.phrase(score.size)
+        size = run.cost.phrase(score.size) + " before any code" * (run.cost is FLASH)
         name += f" with {size}" if run.cost.is_for_codes else f" ({size})"
     return f"{name}, at {held_out_measure(run).text(score.measures[run.measure])}"
 

@@ -10,7 +10,7 @@ from paretolearn.program.integer.steps import LARGEST, MISSING, Quantise
 from paretolearn.program.program import Program
 from paretolearn.program.readers import Calendar, OneHot, Terms
 
-_THRESHOLDS_SPAN = 2**15
+_OUTLYING = 4
 
 
 def whole_columns(X: Any) -> np.ndarray:
@@ -40,12 +40,13 @@ def for_thresholds(
     is_finite = np.abs(thresholds) < np.finfo(np.float32).max
     for column in np.unique(inputs[is_finite & ~whole[inputs]]):
         own = thresholds[is_finite & (inputs == column)].astype(float)
-        # The usual values count too, so that a lone threshold gets a sensible unit.
-        known = vectors[np.isfinite(vectors[:, column]), column]
-        usual = np.quantile(known, [0.25, 0.75]) if len(known) else own
-        span = np.ptp([*own, *usual]) or np.abs(own).max() or 1
-        offsets[column] = (own.min() + own.max()) / 2
-        scales[column] = np.clip(_THRESHOLDS_SPAN / span, 1e-37, 1e37)
+        known = np.append(vectors[np.isfinite(vectors[:, column]), column], own)
+        # All values fit with room to spare, unless outliers would blur the thresholds.
+        usual = np.ptp([*own, *np.quantile(known, [0.25, 0.75])])
+        span = min(np.ptp(known), _OUTLYING * usual or np.inf) or np.abs(own).max() or 1
+        scale = float(f"{np.clip(LARGEST / 2 / span, 1e-37, 1e37):.1g}")
+        offsets[column] = round((own.min() + own.max()) / 2, int(np.ceil(np.log10(scale))) - 2)
+        scales[column] = scale
     converted = Quantise(offsets[inputs], scales[inputs])(thresholds[None])[0]
     is_exact = whole[inputs] | ~is_finite
     converted[is_exact] = np.clip(np.floor(thresholds[is_exact]), MISSING, LARGEST)
