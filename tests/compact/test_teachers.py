@@ -219,7 +219,7 @@ def test_nothing_of_a_held_out_row_is_taught(encoder, folds):
     assert [len(fold.test) for fold in folds] == [10, 10, 10, 0]
     for fold in folds:
         taught, variants = fold.sources[: fold.n_training], fold.data.variants
-        origins = variants.origins[taught[fold.n_real :] - variants.first]
+        origins = variants.origins[taught[taught >= variants.first] - variants.first]
         assert fold.n_real == 60 - len(fold.test)
         assert len(origins) > 1000
         assert not np.isin(np.append(taught, origins), fold.test).any()
