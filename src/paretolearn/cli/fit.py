@@ -72,6 +72,17 @@ def fit(
         list[str] | None,
         Option(metavar="COLUMNS", help="It never gets more likely as these rise."),
     ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For text, a sentence encoder to learn from: its name on the Hugging Face hub, "
+            "or its folder.",
+        ),
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(metavar="FILE", help="More rows, with no target, to learn from.")
+    ] = None,
     method: Annotated[
         str,
         Option(
@@ -107,13 +118,13 @@ def fit(
         raise ValueError(f"--{'resume' if resume else 'overwrite'} needs --out RUN.")
     if prices or keep or min_columns:
         cost = cost or "columns"
-    if device or increasing or decreasing:
+    if device or increasing or decreasing or teacher or unlabelled:
         cost = cost or "bytes"
 
     from paretolearn.cli.reporting import report_of, with_example
     from paretolearn.cli.summary import show_run
     from paretolearn.data.loading import load_dataset
-    from paretolearn.data.matching import load_test_dataset
+    from paretolearn.data.matching import load_features, load_test_dataset
     from paretolearn.data.prices import load_prices
     from paretolearn.data.selection import select_columns
     from paretolearn.model.holdout import Holdout
@@ -148,6 +159,8 @@ def fit(
             directions=_directions(increasing or [], decreasing or [], names),
             device=device,
             device_limits=device_limits(max_cycles, max_ram),
+            teacher=teacher,
+            unlabelled=unlabelled and load_features(unlabelled, dataset.schema, names, **formats),
             refit=refit,
             seed=seed,
         )

@@ -26,6 +26,8 @@ def show_run(run: Run) -> None:
         say(wording.why_picked(run))
     else:
         say(f"Fitted one model, with {wording.size_of(run, run.point)}.")
+    if note := wording.teacher_note(run):
+        say(note)
     if run.recordings:
         say(windows.texts_of(run, run.point)["channels"])
     if run.cost.is_for_columns:

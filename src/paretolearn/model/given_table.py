@@ -15,18 +15,38 @@ from paretolearn.data.encoding.codings import Coding
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import are_texts, table_like
 from paretolearn.data.table import Table
+from paretolearn.data.text.vocabulary import texts_of
+from paretolearn.model.leakage import row_digests
 from paretolearn.program.tokens import normalised
 from paretolearn.runtime.frames import as_pandas
 
 
 def unlabelled_table(rows: Any, table: Table, schema: Schema) -> Table | None:
     """`rows` with the columns of `table`, or None if there are none."""
-    if rows == [] if isinstance(rows, list) else getattr(rows, "shape", ())[:1] == (0,):
+    if np.shape(rows.X if isinstance(rows, Table) else rows)[:1] == (0,):
         return None
     try:
         return table_like(rows, schema, table.feature_names)
     except ValueError as error:
         raise ValueError(f"`unlabelled` must hold rows like those of X. {error}") from None
+
+
+def without_held_out(unlabelled: Table, held_out: Table) -> Table:
+    """Texts that differ only in case or punctuation are copies too."""
+    is_copy = np.isin(*(row_digests(_normalised(table)) for table in (unlabelled, held_out)))
+    notices = [f"In the unlabelled file: {notice}" for notice in unlabelled.notices]
+    if is_copy.any():
+        notices.append(
+            f"{is_copy.sum():,} of the {len(is_copy):,} unlabelled rows are left out, as copies of "
+            "held-out ones."
+        )
+    return replace(unlabelled.take(~is_copy), notices=notices)
+
+
+def _normalised(table: Table) -> Table:
+    names = [column.name for column in table.columns if column.is_free_text]
+    texts = {name: texts_of(table.X[name]) for name in names}
+    return replace(table, X=table.X.assign(**texts)) if texts else table
 
 
 def located(given: GivenRows, table: Table, more: Table | None, encoder: Encoder) -> GivenRows:

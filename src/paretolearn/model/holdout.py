@@ -12,16 +12,21 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from paretolearn.compact.arguments import limits_of
+from paretolearn.compact.distillation.sentence_encoder import SentenceEncoder
+from paretolearn.compact.distillation.supervision import name_of
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.digests import fingerprint
+from paretolearn.data.table import Table
 from paretolearn.model import extrapolation, leakage
 from paretolearn.model.baselines import Baseline, baselines_for
+from paretolearn.model.given_table import without_held_out
 from paretolearn.model.methods import chosen_cost, make_method, usual_cost
 from paretolearn.model.ordering import forward_folds
-from paretolearn.model.run import Run
+from paretolearn.model.run import GUESSING, Run
 from paretolearn.model.scoring import HeldOutRows, compared
 from paretolearn.model.sides import Sides, sides_of
 from paretolearn.model.table import TableClassifier
+from paretolearn.model.teacher_baseline import encoder_baseline
 from paretolearn.runtime.clock import Clock
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
@@ -42,6 +47,7 @@ class Holdout:
 
     `columns` holds the settings that only `ParetoSelector` has, such as its `prices`.
     `directions` says which way each of some columns moves the positive class, or every label.
+    `teacher` names a sentence encoder.
     """
 
     data: Dataset
@@ -57,6 +63,8 @@ class Holdout:
     directions: dict[str, int] = field(default_factory=dict)
     device: str | None = None
     device_limits: dict[str, int] = field(default_factory=dict)
+    teacher: str | None = None
+    unlabelled: Table | None = None
     refit: bool = False
     group_copies: bool = True
     seed: int = 0
@@ -64,12 +72,17 @@ class Holdout:
     def __post_init__(self) -> None:
         """A wrong setting fails before anything is stored."""
         sklearn_scorer(self.scoring)
+        is_for_programs = chosen_cost(self.cost, self.data.is_multilabel).is_for_programs
+        if (self.teacher or self.unlabelled) and not is_for_programs:
+            raise ValueError("`teacher` and `unlabelled` need `cost=bytes`.")
+        if self.teacher and not any(column.is_free_text for column in self.data.columns):
+            raise ValueError("`teacher` reads text, and no column holds any. Name one with `text`.")
         known = self._search().get_params(deep=False)
         if unknown := [name for name in self.columns if name not in known]:
             raise ValueError(f"`{unknown[0]}` needs `cost=columns` and `method=pareto`.")
         if self.directions and "monotonic_cst" not in known:
             raise ValueError("`increasing` and `decreasing` need `cost=bytes`.")
-        if self.device and not chosen_cost(self.cost, self.data.is_multilabel).is_for_programs:
+        if self.device and not is_for_programs:
             raise ValueError("`device` needs `cost=bytes`.")
         limits_of(self.device, None, *map(self.device_limits.get, ("max_cycles", "max_ram")))
 
@@ -82,6 +95,7 @@ class Holdout:
             *self.data.notices,
             *(f"In the test file: {notice}" for notice in of_test),
             *self._sides.notices,
+            *(self._unlabelled.notices if self._unlabelled else []),
             *leakage.in_training_rows(train, train.y, train.schema.labels),
         ]
 
@@ -105,6 +119,8 @@ class Holdout:
             "decreasing": [name for name in self.directions if self.directions[name] < 0] or None,
             "device": self.device,
             **self.device_limits,
+            "teacher": self.teacher and name_of(self.teacher),
+            "unlabelled": self.unlabelled and joblib.hash(leakage.row_digests(self.unlabelled)),
             "refit": self.refit or None,
             "seed": self.seed,
         }
@@ -137,13 +153,15 @@ class Holdout:
         model = self._model_of(search)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The search was interrupted")  # a notice says so
-            model.fit(train, train.y, groups=train.groups)
+            model.fit(train, train.y, groups=train.groups, unlabelled=self._unlabelled)
         if cause := _EARLY_STOPS.get(getattr(model, "stop_reason_", "")):
             notices.append(
                 f"The search was ended by {cause} at generation {model.n_generations_:,}, so this "
                 "is the best front so far."
             )
         baselines, bounds = baselines_for(model, train, self.seed, n_jobs)
+        if self._encoder and model.teacher_:
+            baselines = encoder_baseline(self._encoder, train, baselines[GUESSING]) | baselines
         run = Run(
             data_name=self.data_name,
             settings=self.settings,
@@ -181,6 +199,14 @@ class Holdout:
         return sides_of(self.data, self.test, self.seed, self.group_copies)
 
     @cached_property
+    def _encoder(self) -> SentenceEncoder | None:
+        return SentenceEncoder(self.teacher) if self.teacher else None
+
+    @cached_property
+    def _unlabelled(self) -> Table | None:
+        return self.unlabelled and without_held_out(self.unlabelled, self._sides.test)
+
+    @cached_property
     def _scoring(self) -> Any:
         if self.positive is None:
             return self.scoring
@@ -212,6 +238,7 @@ class Holdout:
             cv=self._forward_folds(),
             monotonic_cst=self._monotonic_cst,
             device=self.device,
+            teacher=self._encoder,
             random_state=self.seed,
             **self.device_limits,
             **self.columns,
@@ -225,7 +252,7 @@ class Holdout:
         y, groups = np.concatenate([train.y, test.y]), None
         if train.groups is not None and test.groups is not None:
             groups = np.concatenate([train.groups, test.groups])
-        run.model._refit([train, test], y, groups)
+        run.model._refit([train, test], y, groups, self._unlabelled)
         return replace(run, n_refitted_rows=len(y))
 
 

@@ -16,8 +16,6 @@ from paretolearn.data.table import Table
 from paretolearn.model.baselines import Baseline
 from paretolearn.search.driver import Driver
 
-NAME = "the teacher with logistic regression"
-
 _C = 30  # for vectors of length 1
 
 
@@ -35,9 +33,12 @@ class EncoderBaseline(Baseline):
         ).fit(self.train, self.train.y)
 
 
-def encoder_baseline(encoder: SentenceEncoder, train: Dataset, like: Baseline) -> Baseline:
-    """Its decision is tuned if that of `like`, on the same rows, is."""
-    return EncoderBaseline(encoder, train, lambda _: encoder.n_bytes, like.scoring, like.folds)
+def encoder_baseline(
+    encoder: SentenceEncoder, train: Dataset, like: Baseline
+) -> dict[str, Baseline]:
+    """By its name. Its decision is tuned if that of `like`, on the same rows, is."""
+    baseline = EncoderBaseline(encoder, train, lambda _: encoder.n_bytes, like.scoring, like.folds)
+    return {"the teacher with logistic regression": baseline}
 
 
 def _vectors_of(encoder: SentenceEncoder, table: Table) -> np.ndarray:

@@ -72,6 +72,7 @@ def render_report(run: Run, shell: Shell) -> str:
         measure=wording.held_out_measure(run),
         baseline=rivals.best_baseline(run),
         guessing=GUESSING,
+        teacher_note=wording.teacher_note(run),
         refit_note=wording.refit_note(run),
         search=search,
         limits=devices.limits_section(run),

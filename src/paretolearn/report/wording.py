@@ -9,7 +9,7 @@ from paretolearn.codes.base import default_learner
 from paretolearn.data.table import counted
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.model.run import GUESSING, Run
-from paretolearn.pareto.costs import FEATURES, FLASH
+from paretolearn.pareto.costs import BYTES, FEATURES, FLASH
 from paretolearn.pareto.front import Front, choose
 from paretolearn.report import rivals
 from paretolearn.report.units import Measure
@@ -136,6 +136,17 @@ def _why_default(run: Run) -> str:
         )
     return (
         f"It is the cheapest whose {loss_title(front)} is within {100 * tolerance:g}% of {rival}."
+    )
+
+
+def teacher_note(run: Run) -> str:
+    """The user's teacher, on the rows that validated the front."""
+    if (teacher := getattr(run.model.search_, "teacher_", None)) is None:
+        return ""
+    loss = Measure(run.front.loss)
+    return (
+        f"The teacher, {teacher.name}, takes {BYTES.format(teacher.n_bytes)}, and its "
+        f"{loss_title(run.front, loss)} is {loss.text(teacher.loss)}. No point needs it."
     )
 
 

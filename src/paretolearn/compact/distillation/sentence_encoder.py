@@ -200,8 +200,8 @@ class SentenceEncoder:
             poolings = [name.decode().replace("_", "") for name in stated[:1]]
         if not poolings:
             self.notes.append(
-                f"The teacher {self.name!r} does not say how it pools its tokens, so their mean "
-                "was taken. A file 1_Pooling/config.json in its folder would say."
+                "The teacher does not say how it pools its tokens, so their mean was taken. "
+                "A file 1_Pooling/config.json in its folder would say."
             )
         return poolings or ["mean"]
 
