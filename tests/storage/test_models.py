@@ -4,11 +4,13 @@ import pickle
 import warnings
 from functools import partial
 from importlib import import_module
+from importlib.metadata import version
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 import pytest
+from packaging.version import Version
 from scipy import sparse
 from sklearn import ensemble, metrics, model_selection
 from sklearn.calibration import CalibratedClassifierCV
@@ -110,8 +112,10 @@ def test_splitters_scorers_and_sparse_rows_need_no_trust():
 
 
 def test_every_trusted_name_exists_where_the_list_says():
+    is_old = Version(version("scikit-learn")) < Version("1.8")
     for module, _, name in (entry.rpartition(".") for entry in TRUSTED):
-        assert getattr(import_module(module), name).__module__ == module
+        if not (is_old and name in ("_TemperatureScaling", "d2_brier_score")):
+            assert getattr(import_module(module), name).__module__ == module
 
 
 def test_a_loaded_search_can_still_pick(path):
