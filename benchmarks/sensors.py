@@ -1,6 +1,7 @@
 """Models on windows of real recordings, under a chip's limits, beside a forest and MiniRocket."""
 
 import time
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -30,7 +31,9 @@ LIMITS = {
 }
 ABOVE_THE_FOREST = dict(zip(LIMITS, (0, 0.02, 0.01), strict=True))
 BEST_ON_ACTIVITIES = 0.05
-N_EMULATED = 40
+N_EMULATED = 20
+# Beside the protocol: the test rows of gestures are of the same people, which these folds mimic.
+BY_RECORDING = ", folds by recording"
 
 
 @cache
@@ -54,7 +57,8 @@ def minirocket(folder: Path, name: str, seed: int) -> dict:
 
 def windows_within(folder: Path, name: str, limits: str, seed: int) -> dict:
     """The best-validated point, and what some test windows take in the emulator."""
-    train, test = sets_of(folder, name)
+    train, test = sets_of(folder, name.removesuffix(BY_RECORDING))
+    train = replace(train, groups=train.levels[:, int(name.endswith(BY_RECORDING))])
     model = WindowClassifier(CompactClassifier(**LIMITS[limits], random_state=seed))
     _, seconds = timed(
         lambda: model.fit(train, train.y, groups=train.groups), clock=time.process_time
@@ -127,7 +131,10 @@ def main() -> None:
     folder, within = options.data, cases(limits=LIMITS, name=WINDOWS, seed=SEEDS)
     forests = means(measure(forest, cases(name=WINDOWS, seed=SEEDS), folder), "name")
     if "limits" in options.only:
-        found = means(measure(windows_within, within, folder), "limits", "name").join(forests)
+        more = cases(limits=[*LIMITS][:1], name=[f"gestures{BY_RECORDING}"], seed=SEEDS)
+        found = means(measure(windows_within, within + more, folder), "limits", "name")
+        names = found.index.get_level_values("name").str.removesuffix(BY_RECORDING)
+        found["forest"] = forests.loc[names, "forest"].to_numpy()
         found["target"] = found["forest"] + [ABOVE_THE_FOREST[limits] for limits, _ in found.index]
         found.loc[(next(iter(LIMITS)), "activities"), "target"] = min(
             BEST_ON_ACTIVITIES, forests.loc["activities", "forest"]

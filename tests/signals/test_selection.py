@@ -35,7 +35,7 @@ def plain_loss(X, y, columns):
 def test_the_surrogate_and_its_updates_are_the_plain_loss(seed):
     X, y = blobs(np.random.default_rng(seed))
     separation, chosen = Separation(X, y, np.ones(len(y))), [4, 0, 5]
-    own, growing = plain_loss(X, y, chosen), Growing(separation)
+    own, growing = plain_loss(X, y, chosen), Growing(separation, 3)
     for column in chosen:
         growing.add(column)
     assert separation.loss(chosen) == pytest.approx(own, abs=1e-4)
@@ -48,9 +48,9 @@ def test_the_surrogate_and_its_updates_are_the_plain_loss(seed):
 def test_a_label_is_set_against_its_absence_and_weights_count():
     X = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
     labels = np.column_stack([X[:, 2] > 0, np.zeros(200)]).astype(int)
-    assert Growing(Separation(X, labels, np.ones(200))).gains().argmax() == 2
+    assert Growing(Separation(X, labels, np.ones(200)), 1).gains().argmax() == 2
     y, weights = np.append(X[:150, 0] > 0, X[150:, 3] > 0), np.repeat([0.0, 1.0], [150, 50])
-    assert Growing(Separation(X, y, weights)).gains().argmax() == 3
+    assert Growing(Separation(X, y, weights), 1).gains().argmax() == 3
 
 
 @pytest.mark.parametrize("streaming", [False, True])

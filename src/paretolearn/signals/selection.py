@@ -97,7 +97,7 @@ class Subproblem:
         return self.shrunk(self.grown(kept, size, emphasis, 2 * self.limits), emphasis)
 
     def grown(self, start: list[int], size: int, emphasis: float, limits: np.ndarray) -> list[int]:
-        chosen, growing = [*start], Growing(self.separation)
+        chosen, growing = [*start], Growing(self.separation, size)
         for feature in chosen:
             growing.add(feature)
         while len(chosen) < size:

@@ -42,12 +42,15 @@ class Separation:
 
     def covariances(self, column: int) -> np.ndarray:
         """Of `column` with each column, for each pair."""
+        of_pairs = self._mixture @ self._of_sides(column)
+        of_pairs[:, column] = self.variances[:, column]
+        return of_pairs
+
+    def _of_sides(self, column: int) -> np.ndarray:
         if column not in self._covariances:
             products = (self._members * self._X[:, column]) @ self._X
             self._covariances[column] = products - self._means * self._means[:, [column]]
-        of_pairs = self._mixture @ self._covariances[column]
-        of_pairs[:, column] = self.variances[:, column]
-        return of_pairs
+        return self._covariances[column]
 
     def loss_at(self, distances: np.ndarray) -> np.ndarray:
         """From squared distances, with the pairs along the first axis."""
@@ -55,7 +58,10 @@ class Separation:
         return self._importance @ (1 + distances / (4 * nu)) ** (-(nu + 1) / 2)
 
     def _solved(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        covariance = np.stack([self.covariances(column)[:, columns] for column in columns], axis=1)
+        columns, diagonal = np.array(columns), np.arange(len(columns))  # type: ignore[assignment]
+        of_sides = np.stack([self._of_sides(column)[:, columns] for column in columns], axis=1)
+        covariance = np.tensordot(self._mixture, of_sides, axes=1)
+        covariance[:, diagonal, diagonal] = self.variances[:, columns]
         precision, gaps = np.linalg.inv(covariance), self.gaps[:, columns]
         weights = np.einsum("pij,pj->pi", precision, gaps)
         return (weights * gaps).sum(axis=1), weights, np.einsum("pii->pi", precision)
@@ -71,13 +77,13 @@ class Separation:
 
 
 class Growing:
-    """A growing set of columns, and what the others could add: Cholesky, a column at a time."""
+    """A set that grows to at `most` so many columns, and what the others could add to it."""
 
-    def __init__(self, separation: Separation) -> None:
-        self._separation = separation
+    def __init__(self, separation: Separation, most: int) -> None:
+        self._separation, self._size = separation, 0
         self._gaps, self._variances = separation.gaps, separation.variances
         self._distances = np.zeros((len(self._gaps), 1))
-        self._factors: list[np.ndarray] = []
+        self._factors = np.empty((len(self._gaps), most, self._gaps.shape[1]), np.float32)
 
     def gains(self) -> np.ndarray:
         """How much the loss falls with each column."""
@@ -85,12 +91,12 @@ class Growing:
         return loss_at(self._distances) - loss_at(self._distances + more)
 
     def add(self, column: int) -> None:
-        left = self._separation.covariances(column)
-        for factor in self._factors:
-            left -= factor * factor[:, [column]]
+        earlier = self._factors[:, : self._size]
+        explained = np.ascontiguousarray(earlier[:, None, :, column]) @ earlier
+        left = self._separation.covariances(column) - explained[:, 0]
         root = np.sqrt(self._variances[:, [column]])
         factor, gap = left / root, self._gaps[:, [column]] / root
-        self._factors.append(factor)
+        self._factors[:, self._size], self._size = factor, self._size + 1
         self._distances = self._distances + np.square(gap)
         self._gaps = self._gaps - factor * gap
         self._variances = np.maximum(self._variances - np.square(factor), 1e-6)
