@@ -6,6 +6,7 @@ theme:
 nav:
   - Start: index.md
   - Microcontrollers: devices.md
+  - Sensors: sensors.md
   - Bytes: bytes.md
   - Text: text.md
   - Decisions: decisions.md
@@ -27,6 +28,7 @@ nav:
   - Benchmarks:
       - Protocol, papers and scale: benchmarks.md
       - Bytes, text and exports: benchmarks-bytes.md
+      - Sensors: benchmarks-sensors.md
       - Columns: benchmarks-columns.md
       - Learners: benchmarks-codes.md
       - The data: data.md

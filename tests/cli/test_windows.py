@@ -13,6 +13,7 @@ def test_from_recordings_to_an_answer_for_each_window(cli):
     new = recordings(1, 70, seed=1)
     new.drop(columns="kind").to_csv("new.csv", index=False)
     line = "fit train.csv --window 32 --recording take --max-size 100 --score f1_macro --refit"
+    line += " --unlabelled new.csv"
     assert "Cut 99 windows" in cli(f"{line} --out run").output
     answers = pd.read_csv(io.StringIO(cli("predict run new.csv --proba").stdout))
     assert [*answers.columns[:4]] == ["take", "first_row", "last_row", "kind"]
@@ -21,7 +22,7 @@ def test_from_recordings_to_an_answer_for_each_window(cli):
     assert answers["kind"].tolist() == new["kind"][answers["first_row"]].tolist()
     assert cli("explain run new.csv").stdout.startswith("take,first_row,last_row,")
     assert "9 of 9" in cli("export run model.c --check new.csv").output
-    assert "windows" in cli("transform run new.csv", status=1).output
+    assert "windows" in cli("transform run new.csv", status=2).output
 
     cli("pick run --tolerance 10")
     assert load_model("run").required_channels_ == ["shake"]
@@ -51,4 +52,4 @@ def test_one_recording_for_each_class_is_split_by_time_and_said_to_be(cli):
 )
 def test_wrong_flags_are_refused(cli, flags, message):
     recordings().to_csv("train.csv", index=False)
-    assert message in " ".join(cli(f"fit train.csv {flags}", status=1).output.split())
+    assert message in " ".join(cli(f"fit train.csv {flags}", status=2).output.split())

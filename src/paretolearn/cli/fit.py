@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Context, Exit, Option
 
+from paretolearn.cli import windows
 from paretolearn.cli.console import INTERRUPTED, notify, say, uninterrupted
 from paretolearn.cli.options import (
     FORMAT_FLAGS,
@@ -72,6 +73,9 @@ def fit(
         list[str] | None,
         Option(metavar="COLUMNS", help="It never gets more likely as these rise."),
     ] = None,
+    window: windows.Window = None,
+    hop: windows.Hop = None,
+    recording: windows.Recording = None,
     teacher: Annotated[
         str | None,
         Option(
@@ -116,18 +120,16 @@ def fit(
         raise ValueError("Give either --resume or --overwrite.")
     if (resume or overwrite) and out is None:
         raise ValueError(f"--{'resume' if resume else 'overwrite'} needs --out RUN.")
+    windows.check_flags(context.params)
     if prices or keep or min_columns:
         cost = cost or "columns"
-    if device or increasing or decreasing or teacher or unlabelled:
+    if device or window or increasing or decreasing or teacher or unlabelled:
         cost = cost or "bytes"
 
     from paretolearn.cli.reporting import report_of, with_example
     from paretolearn.cli.summary import show_run
-    from paretolearn.data.loading import load_dataset
-    from paretolearn.data.matching import load_features, load_test_dataset
     from paretolearn.data.prices import load_prices
     from paretolearn.data.selection import select_columns
-    from paretolearn.model.holdout import Holdout
     from paretolearn.model.methods import chosen_cost
     from paretolearn.storage.run_folder import RunFolder
 
@@ -137,7 +139,10 @@ def fit(
         formats = {flag.name: reading[flag.name] for flag in FORMAT_FLAGS if flag.name in reading}
         spelling = {name: formats[name] for name in ("encoding", "decimal") if name in formats}
         price_of = load_prices(prices, **spelling) if prices else None
-        dataset = load_dataset(data, order_by=order_by, **with_text_for(cost, reading))
+        if window:
+            dataset, holdout_of = windows.loaded(data, window, hop, recording, reading)
+        else:
+            dataset, holdout_of = _loaded(data, order_by, with_text_for(cost, reading))
         names = dataset.feature_names
         columns = {
             "prices": price_of,
@@ -145,10 +150,11 @@ def fit(
             "min_features": min_columns,
         }
         unit = PRICE if prices else chosen_cost(cost, dataset.is_multilabel)
-        holdout = Holdout(
-            data=dataset,
+        holdout = holdout_of(
+            test,
+            unlabelled,
+            formats,
             data_name=data.name,
-            test=load_test_dataset(test, dataset.schema, names, **formats) if test else None,
             method=method,
             cost=cost,
             learner=learner,
@@ -160,7 +166,6 @@ def fit(
             device=device,
             device_limits=device_limits(max_cycles, max_ram),
             teacher=teacher,
-            unlabelled=unlabelled and load_features(unlabelled, dataset.schema, names, **formats),
             refit=refit,
             seed=seed,
         )
@@ -200,6 +205,25 @@ def fit(
         )
     elif cost is None:
         notify("For the model that takes the fewest bytes at each error, add --cost bytes.")
+
+
+def _loaded(data: Path, order_by: str | None, reading: dict[str, Any]) -> windows.Loaded:
+    from paretolearn.data.loading import load_dataset
+    from paretolearn.data.matching import load_features, load_test_dataset
+    from paretolearn.model.holdout import Holdout
+
+    dataset = load_dataset(data, order_by=order_by, **reading)
+    like = dataset.schema, dataset.feature_names
+
+    def holdout_of(test: Path | None, more: Path | None, formats: Any, **settings: Any) -> Holdout:
+        return Holdout(
+            data=dataset,
+            test=test and load_test_dataset(test, *like, **formats),
+            unlabelled=more and load_features(more, *like, **formats),
+            **settings,
+        )
+
+    return dataset, holdout_of
 
 
 def _directions(increasing: list[str], decreasing: list[str], names: list[str]) -> dict[str, int]:

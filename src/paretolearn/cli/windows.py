@@ -1,18 +1,26 @@
 """The flags for recordings, and reading a file as a RUN on windows did."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from paretolearn.cli.console import notify
+from paretolearn.cli.options import asks_for_programs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from paretolearn.data.dataset import Dataset
+    from paretolearn.model.holdout import Holdout
     from paretolearn.model.run import Run
     from paretolearn.signals.files import Cut
 
+Loaded = tuple["Dataset", Callable[..., "Holdout"]]
+"""A training file, and what makes its `Holdout` from the other files and the settings."""
+
+_NOT_FOR_WINDOWS = "categorical decreasing increasing keep min_columns order_by prices teacher text"
 _PANEL = "Recordings, with one sample in each row"
 
 Window = Annotated[
@@ -39,12 +47,34 @@ Recording = Annotated[
 ]
 
 
-def check_flags(window: int | None, hop: int | None, recording: str | None, **others: Any) -> None:
-    """`others` are flags that have no meaning for windows."""
-    if window is None and (hop or recording):
-        raise ValueError(f"--{'hop' if hop else 'recording'} needs --window N.")
-    if window and (given := [name for name, value in others.items() if value]):
-        raise ValueError(f"--window cannot be combined with --{given[0].replace('_', '-')}.")
+def check_flags(given: dict[str, Any]) -> None:
+    """`given` has the value of each of `fit`'s flags."""
+    if not given["window"]:
+        if stray := [name for name in ("hop", "recording") if given[name]]:
+            raise ValueError(f"--{stray[0]} needs --window N.")
+    elif stray := [name for name in _NOT_FOR_WINDOWS.split() if given[name]]:
+        raise ValueError(f"--window cannot be combined with --{stray[0].replace('_', '-')}.")
+    elif given["cost"] and not asks_for_programs(given["cost"]):
+        raise ValueError(f"--window cannot be combined with --cost {given['cost']}.")
+
+
+def loaded(
+    data: Path, window: int, hop: int | None, recording: str | None, reading: dict[str, Any]
+) -> Loaded:
+    from paretolearn.model.window_holdout import WindowHoldout
+    from paretolearn.signals.files import load_test_windows, load_unlabelled_windows, load_windows
+
+    dataset = load_windows(data, window, hop, recording, **reading)
+
+    def holdout_of(test: Path | None, more: Path | None, formats: Any, **settings: Any) -> Any:
+        return WindowHoldout(
+            data=dataset,
+            test=test and load_test_windows(test, dataset, **formats),
+            unlabelled=more and load_unlabelled_windows(more, dataset, **formats),
+            **settings,
+        )
+
+    return dataset, holdout_of
 
 
 def windows_of(run: "Run", data: Path, reading: dict[str, Any]) -> "Cut":

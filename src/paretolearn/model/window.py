@@ -202,7 +202,7 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
     def _rows_of(self, X: Any) -> np.ndarray:
         if not self.__sklearn_is_fitted__():  # which is much quicker to ask
             check_is_fitted(self)
-        windows = windows_for(self._reader, X.windows if isinstance(X, WindowSet) else X)
+        windows = windows_for(self._reader, _array_of(X))
         return self._reader(windows).astype(float)
 
     def _unfitted_search(self) -> CompactClassifier:
@@ -245,6 +245,10 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         return tags
 
 
+def _array_of(X: Any) -> Any:
+    return X.windows if isinstance(X, WindowSet) else X
+
+
 def _schema_of_arrays(labels: list[str]) -> Schema:
     return Schema(
         columns=[], classes=[], labels=labels, tag_separator=None, has_names=False, missing=[]
@@ -253,7 +257,7 @@ def _schema_of_arrays(labels: list[str]) -> Schema:
 
 def _keywords(inputs: WindowInputs, windows: np.ndarray, unlabelled: Any) -> dict[str, Any]:
     """For the search's `_fit` and `_refit`."""
-    more = None if unlabelled is None else windows_for(inputs.bank, unlabelled)
+    more = None if unlabelled is None else windows_for(inputs.bank, _array_of(unlabelled))
     return {
         "inputs": inputs,
         "unlabelled": None if more is None else inputs.bank(more),

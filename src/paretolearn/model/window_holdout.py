@@ -33,7 +33,8 @@ class WindowHoldout(Holdout):
         of_test = (
             [f"In the test file: {notice}" for notice in self.test.notices] if self.test else []
         )
-        return [*self.data.notices, *of_test, *self._sides.notices]
+        of_unlabelled = self._unlabelled.notices if self._unlabelled else []
+        return [*self.data.notices, *of_test, *self._sides.notices, *of_unlabelled]
 
     @cached_property
     def settings(self) -> dict[str, Any]:

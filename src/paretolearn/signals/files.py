@@ -31,6 +31,15 @@ class Cut:
     recordings: np.ndarray | None
     notices: list[str]
 
+    def as_set(
+        self, channels: list[str], schema: Schema, cutting: Cutting, y: Any, notices: list[str]
+    ) -> WindowSet:
+        own = {"starts": self.starts, "levels": self.levels, "groups": self.levels[:, 0]}
+        notices = [*notices, *self.notices]
+        return WindowSet.of(
+            self.windows, channels, schema, y=y, notices=notices, cutting=cutting, **own
+        )
+
 
 def load_windows(
     path: Path,
@@ -84,6 +93,13 @@ def load_test_windows(path: Path, training: WindowSet, **formats: Any) -> Window
         found = read_target_like(source, positions, [*options.missing], schema)
         table = _table_like(source, schema, channels, cutting, options)
         return _with_targets(source, table, found, channels, schema, cutting, table.notices)
+
+
+def load_unlabelled_windows(path: Path, training: WindowSet, **formats: Any) -> WindowSet:
+    """Their `y` is a placeholder."""
+    schema, cutting, channels = training.file_schema, training.cutting, training.channels
+    cut = load_new_windows(path, schema, cutting, channels, channels, **formats)
+    return cut.as_set(channels, schema, cutting, np.zeros(len(cut.starts)), [])
 
 
 def load_new_windows(
@@ -164,17 +180,8 @@ def _with_targets(
     if not target.rows.any():
         rows_with_target(source, target)  # it says why
     cut = _cut(source, table, channels, cutting, target)
-    return WindowSet.of(
-        cut.windows,
-        channels,
-        schema,
-        y=target.y[target.rows.cumsum()[cut.starts] - 1],
-        notices=[*notices, *target.notices, *cut.notices],
-        cutting=cutting,
-        starts=cut.starts,
-        levels=cut.levels,
-        groups=cut.levels[:, 0],
-    )
+    y = target.y[target.rows.cumsum()[cut.starts] - 1]
+    return cut.as_set(channels, schema, cutting, y, [*notices, *target.notices])
 
 
 def _cut(
