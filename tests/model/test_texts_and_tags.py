@@ -1,5 +1,6 @@
 """Lists of texts as X, and lists of tags as y."""
 
+import time
 from itertools import product
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from paretolearn import TableClassifier
+from paretolearn import CompactClassifier, TableClassifier
+from paretolearn.data.encoding import codings
 from paretolearn.data.given_targets import target_of
 
 TOPICS = {"the broken heater": "repair", "a leaking tap": "repair", "late rent": "money"}
@@ -77,3 +79,12 @@ def test_tags_are_told_from_the_rows_of_a_matrix(y, values, names):
 def test_broken_lists_of_tags_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
         target_of(y)
+
+
+def test_the_time_spent_finding_terms_counts_towards_max_time(monkeypatch):
+    find_terms, now, spent = codings.find_terms, time.time, []
+    monkeypatch.setattr(codings, "find_terms", lambda texts: spent.append(600) or find_terms(texts))
+    monkeypatch.setattr(time, "time", lambda: now() + sum(spent))
+    model = TableClassifier(CompactClassifier(128, max_time=500)).fit(TEXTS, CLASSES)
+    assert model.stop_reason_ == "max_time"
+    assert len(model.predict(TEXTS)) == len(TEXTS)

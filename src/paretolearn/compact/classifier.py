@@ -1,6 +1,7 @@
 """The search for the smallest model at each error."""
 
 import os
+import time
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -247,8 +248,13 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         inputs: Inputs | None = None,
         unlabelled: Any = None,
         given: GivenRows | None = None,
+        began: float | None = None,
     ) -> Self:
-        """`fit`, also for a caller that made the cells of `inputs` from the `given` rows."""
+        """`fit`, also for a caller that made the cells of `inputs` from the `given` rows.
+
+        `max_time` counts from when that `began`.
+        """
+        spent = time.time() - began if began else 0
         require_y(self, self.teacher, y)
         self._check_choice_of_point()
         check_count("n_generations", self.n_generations, least=0)
@@ -280,6 +286,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         arrays = {"X": X} if inputs is None else {}
         arrays["unlabelled"] = unlabelled
         with driving(self, **arrays, y=y, sample_weight=weights, groups=groups) as driver:
+            driver.clock.charge(spent)
             if inputs is not None:
                 driver.depend_on("data (cells)", X)
             data = replace(data, seed=driver.seed)

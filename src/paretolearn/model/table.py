@@ -1,5 +1,6 @@
 """The whole model, from a raw table to the user's own classes or labels."""
 
+import time
 import warnings
 from collections.abc import Mapping
 from copy import copy
@@ -151,7 +152,7 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         unlabelled : like X, optional
             More rows, for the teachers of a `CompactClassifier` to label.
         """
-        search = self._unfitted_search()
+        search, began = self._unfitted_search(), time.time()
         points = _points_for(search)
         require_y(self, teacher := getattr(search, "teacher", None), y)
         given, X = X, as_pandas(X)
@@ -167,7 +168,7 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
             groups = leakage.many_copies_in(table)
             notes += ["Validation kept the copies of a row in one fold."] * (groups is not None)
         metadata = _metadata(search, sample_weight=sample_weight, groups=groups)
-        metadata |= _more_rows(search, given, unlabelled)
+        metadata |= _more_rows(search, given, unlabelled, began=began)
         with scoring_on(search, None if table is X else given):
             fitted = points.fitted_to(
                 search, table, schema, None if y is None else target, **metadata
@@ -373,9 +374,9 @@ def _points_for(search: Any) -> type[Points]:
     return Points
 
 
-def _more_rows(search: Any, X: Any, unlabelled: Any) -> dict[str, Any]:
+def _more_rows(search: Any, X: Any, unlabelled: Any, **more: Any) -> dict[str, Any]:
     if isinstance(search, CompactClassifier):
-        return {"given": GivenRows(X, unlabelled)}
+        return {"given": GivenRows(X, unlabelled), **more}
     if unlabelled is not None:
         raise ValueError(
             f"{type(search).__name__} has no teachers to label rows. Leave `unlabelled` out, or "

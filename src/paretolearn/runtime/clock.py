@@ -37,6 +37,11 @@ class Clock:
     def share_spent(self) -> float:
         return min(1.0, (time.time() - self._start) / self._budget)
 
+    def charge(self, seconds: float) -> None:
+        """For work that came before. The phases share what is left."""
+        self._budget = max(self._budget - seconds, 1e-6)
+        self.deadline = self._start + self._budget
+
     def lift(self) -> None:
         """No phase has a limit from now on."""
         self._budget = self.deadline = math.inf
