@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import fasttext
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -77,6 +76,8 @@ def pruned(texts, y, budget, by_weight) -> Fitted:
 
 def quantised_fasttext(texts, y, budget, dim) -> Fitted | None:
     """With as many words and pairs as fit. It is given our tokens, as it has no tokeniser."""
+    import fasttext
+
     targets = _indicators(y)
     centroids, classifier = 1024 * (dim + 1), targets.shape[1] * (4 * dim + 24)
     n_kept = (budget - centroids - classifier) // (dim // 2 + 15)
