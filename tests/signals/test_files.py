@@ -67,6 +67,12 @@ def test_a_row_counter_is_no_channel_and_a_subjects_number_is_doubted(load):
     assert any(notice.startswith("'subject' hardly ever changes") for notice in data.notices)
 
 
+def test_a_recording_that_comes_back_is_the_same_one_but_only_in_its_group(load):
+    frame = recordings(2, 32).assign(take=np.repeat([1, 2, 1, 1, 2, 1], 32))
+    frame.insert(0, "who", np.repeat(["a", "b"], 96))
+    assert pd.factorize(load(frame, groups="who").levels[:, 1])[0].tolist() == [0, 1, 0, 2, 3, 2]
+
+
 def test_labels_work_and_a_change_in_any_ends_a_window(load):
     frame = recordings(1, 100).drop(columns="kind")
     frame["on"], frame["hot"] = (np.arange(300) >= 50) * 1, (np.arange(300) >= 200) * 1

@@ -20,6 +20,12 @@ def test_overlaps_give_back_the_recordings_and_the_times(n_recordings, hop, seed
     assert all(np.ptp((starts - times)[recordings == r]) == 0 for r in range(n_recordings))
 
 
+def test_copies_of_a_window_stay_together_unless_it_is_flat():
+    windows = np.random.default_rng(0).normal(size=(3, 2, 16))[[0, 1, 0, 2, 2]]
+    windows[3:] = 7
+    assert overlaps_in(windows)[0].tolist() == [0, 1, 0, 2, 3]
+
+
 def test_flat_or_separate_windows_do_not_overlap():
     windows = np.random.default_rng(0).integers(-9, 9, (40, 1, 32))
     windows[:30, :, :12] = windows[:30, :, -12:] = 0

@@ -45,6 +45,13 @@ def test_the_surrogate_and_its_updates_are_the_plain_loss(seed):
     assert separation.harms(chosen) == pytest.approx(harms, abs=1e-4)
 
 
+def test_of_very_many_classes_the_nearest_pairs_count():
+    y = np.resize(np.arange(40), 800)
+    X = np.random.default_rng(0).normal(size=(800, 3)) + np.c_[99 * (y // 2), 0 * y, 4 * (y % 2)]
+    separation = Separation(X.astype(np.float32), y, np.ones(800))
+    assert separation.loss([0, 2]) < separation.loss([0, 1]) - 0.03
+
+
 def test_a_label_is_set_against_its_absence_and_weights_count():
     X = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
     labels = np.column_stack([X[:, 2] > 0, np.zeros(200)]).astype(int)

@@ -25,6 +25,7 @@ from paretolearn.model.given_table import imitated_target
 from paretolearn.model.table import of_search
 from paretolearn.pareto.front import Front
 from paretolearn.program.windows.reader import Windows
+from paretolearn.runtime.arguments import check_number
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.signals.arrays import as_windows, check_samples, check_size, windows_for
 from paretolearn.signals.folds import GAP, validation_groups
@@ -114,7 +115,10 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         """
         search = self._unfitted_search()
         arguments.limits_of(search.device, search.max_bytes, search.max_cycles, search.max_ram)
+        check_number("max_time", search.max_time, optional=True)
         require_y(self, search.teacher, y)
+        if search.monotonic_cst is not None:
+            raise ValueError("`monotonic_cst` names columns, and windows have none. Leave it out.")
         if isinstance(X, WindowSet):
             windows, channels = X.windows, X.channels
         else:

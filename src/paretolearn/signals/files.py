@@ -209,7 +209,8 @@ def _levels(source: Source, cutting: Cutting, target: Target | None) -> np.ndarr
     for key in (name for name in (cutting.groups, cutting.recording) if name in names):
         values = source.cells(names.index(key)).indices
         changes |= np.diff(values, prepend=values[:1]) != 0
-        levels.append(values if key == cutting.groups else changes.cumsum())
+        # Each group may number its recordings anew.
+        levels.append(values + (levels[0] * (values.max() + 2) if levels else 0))
     if target is not None:
         classes, y = np.full(len(changes), -1), target.y.reshape(len(target.y), -1)
         classes[target.rows] = np.append(0, (y[1:] != y[:-1]).any(axis=1).cumsum())[: len(y)]

@@ -116,8 +116,17 @@ def _notes(lesser: list[object], timed: list[object], n_classes: int, n_in_gaps:
 def overlaps_in(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The recording that each window was cut from, as far as overlaps tell, and its start.
 
-    Two windows overlap if one begins with the other's end, in whatever order they come.
+    Two windows overlap if one begins with the other's end, in whatever order they come, or is a
+    copy of it. Flat windows are alike by nature.
     """
+    is_flat = (windows == windows[:, :, :1]).all(axis=(1, 2))
+    digests = [i if is_flat[i] else hash(window.tobytes()) for i, window in enumerate(windows)]
+    copies = pd.factorize(np.array(digests))[0]
+    recordings, starts = _chained(windows[np.unique(copies, return_index=True)[1]])
+    return recordings[copies], starts[copies]
+
+
+def _chained(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n_windows, _, length = windows.shape
     earlier, later, hops = _overlapping(windows)
     links = sparse.coo_array((np.ones(len(hops)), (earlier, later)), (n_windows, n_windows))

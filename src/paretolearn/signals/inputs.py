@@ -73,7 +73,9 @@ class WindowInputs(Inputs):
         if bank is None:
             bank = bank_for(windows, channels, thinned=search.device is not None)
             bank = replace(bank, streaming=search.max_ram is not None)
-        affordable = (search.max_time or np.inf) / _SECONDS_PER_GENERATION
+        # A fit that is resumed with more time must choose the same features.
+        seconds = search.max_time if search.checkpoint_dir is None else None
+        affordable = (seconds or np.inf) / _SECONDS_PER_GENERATION
         return cls.of_numbers(
             bank.width,
             bank=bank,

@@ -7,11 +7,12 @@ so the pairs that are still confused count most, and nothing needs training.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 _MOST_PAIRS = 256
 # A pair's covariance takes this share from all classes, since one class may have few rows.
 _SHRINKAGE = 0.2
-_RIDGE = 0.02
+_RIDGE, _LEAST_VARIANCE = 0.02, 1e-3
 # Features are not Gaussian, and new subjects less so: the error falls as in Student's t.
 _DEGREES_OF_FREEDOM = 6
 
@@ -28,15 +29,17 @@ class Separation:
         self._members = (members / sizes[:, None]).astype(np.float32)
         self._means = (self._members @ X).astype(float)
         variances = np.maximum(self._members @ np.square(X) - np.square(self._means), 0)
+        if len(first) > _MOST_PAIRS:
+            scaled = self._means / np.sqrt(variances.mean(axis=0) + _LEAST_VARIANCE)
+            near = np.argsort(cdist(scaled, scaled, "chebyshev")[first, second], kind="stable")
+            first, second = first[near[:_MOST_PAIRS]], second[near[:_MOST_PAIRS]]
         mixture = np.full((len(first), len(sizes)), _SHRINKAGE / len(sizes))
         for side in (first, second):
             mixture[np.arange(len(first)), side] += (1 - _SHRINKAGE) / 2
-        gaps, variances = self._means[first] - self._means[second], mixture @ variances + 1e-3
-        near = np.argsort((np.square(gaps) / variances).max(axis=1), kind="stable")[:_MOST_PAIRS]
-        self._mixture, self.gaps = mixture[near], gaps[near]
-        self.variances = (1 + _RIDGE) * variances[near]
+        self._mixture, self.gaps = mixture, self._means[first] - self._means[second]
+        self.variances = (1 + _RIDGE) * (mixture @ variances + _LEAST_VARIANCE)
         # Between the mean error, which would ignore a rare class, and the balanced one.
-        importance = (sizes[first] * sizes[second])[near] ** 0.25
+        importance = (sizes[first] * sizes[second]) ** 0.25
         self._importance = importance / importance.sum()
         self._covariances: dict[int, np.ndarray] = {}
 
