@@ -19,8 +19,8 @@ from paretolearn.compact.search import Variation
 from paretolearn.compact.students import Candidate
 
 BUDGETS = (128, 256, 512)  # where the shape matters most
-N_GENERATIONS, N_MUTATIONS = 4, 3
-LONGER = 2
+N_GENERATIONS, N_MUTATIONS = 6, 3
+LONGER = 1.5
 
 
 def random_child(self, held, own, other, rng):

@@ -29,7 +29,8 @@ _HOPELESS, _N_STEPS_TO_JUDGE = 1.15, 3
 # What a loss can still fall by, in multiples of its last fall.
 _REMAINING_GAIN = 2
 _GAIN_OF_FULL_TRAINING, _CLOSE = 0.94, 1.02
-_LEAST_GAIN = {True: 0.001, False: 0.005}  # by `is_nested`: other families cost more to finish
+# What a larger model must gain. One that is not nested costs more to finish, the larger it is.
+_LEAST_GAIN_IF_NESTED, _LEAST_GAIN, _AT_BYTES = 0.001, 0.005, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,10 @@ class BudgetProblem:
             least = {other: 1 if other.kind == candidate.kind else _CLOSE for other in rivals}
             if any(hoped[other] * least[other] < hoped[candidate] for other in rivals):
                 continue
-            enough = hoped[candidate] * (1 + _LEAST_GAIN[candidate.family.is_nested])
+            gain = _LEAST_GAIN * (trials[candidate].program.n_bytes / _AT_BYTES) ** 0.5
+            enough = hoped[candidate] * (
+                1 + (_LEAST_GAIN_IF_NESTED if candidate.family.is_nested else gain)
+            )
             if all(hoped[c] > enough for c in rivals if c in kept and c.kind == candidate.kind):
                 kept[candidate] = trials[candidate]
         return kept
@@ -143,7 +147,7 @@ class BudgetProblem:
                 lag = self._lag(lineage[-1])
                 if lag > _HOPELESS**2 and len(trials) >= _N_STEPS_TO_JUDGE:
                     break
-                if max(lag - 1, _LEAST_GAIN[False]) > _REMAINING_GAIN * gain:
+                if max(lag - 1, _LEAST_GAIN) > _REMAINING_GAIN * gain:
                     break
 
     def _lag(self, candidate: Candidate) -> float:

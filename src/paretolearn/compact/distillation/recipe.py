@@ -26,6 +26,7 @@ _MOST_INDICATORS = 256
 _SYNTHETIC, _MOST_SYNTHETIC, _MOST_SYNTHETIC_VALUES = 12_000, 40_000, 6_000_000
 _SYNTHETIC_FOR_EACH_ROW = 40
 _MOST_FINAL_STEPS = 14_000
+_LONGER, _LONGEST, _FEW_WEIGHTS = 6, 8, 400
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,11 @@ class Recipe:
         """A candidate is trained briefly, and a `final` model longer and more slowly."""
         n_steps, rate = int(50 * n_rows**0.4), rate_for(shape.n_inputs)
         if final:
-            n_steps, rate = max(n_steps, min(6 * n_steps, _MOST_FINAL_STEPS)), 0.6 * rate
+            # A small network's steps are cheap, and it gains most from more of them.
+            longer = np.clip(
+                _LONGEST * (_FEW_WEIGHTS / shape.n_weights(1)) ** 0.25, _LONGER, _LONGEST
+            )
+            n_steps, rate = max(n_steps, min(int(longer * n_steps), _MOST_FINAL_STEPS)), 0.6 * rate
         return OptimiserSettings(n_steps, 64 if n_rows < 5000 else 128, rate, tuning.decay)
 
 

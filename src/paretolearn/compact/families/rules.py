@@ -22,6 +22,7 @@ from paretolearn.program.rules import Rules, Tests
 from paretolearn.program.steps import Affine
 
 _MOST_RULES, _ROWS_FOR_A_RULE = 1024, 3
+_MOST_TARGETS_IN_A_TRIAL = 30_000
 _BIAS_BITS = 8
 _BOOSTED_LEAVES, _MOST_ROUNDS, _BYTES_OF_A_SPLIT = 8, 60, 7
 _ROWS_FOR_A_ROUND = 40
@@ -70,6 +71,8 @@ class RuleSums:
         final: bool,
     ) -> Student:
         binning, examples = binned(data, budget)
+        if not final:
+            examples = _thinned(examples, data.n_rows)
 
         def untrained(rules: Sequence[Rule]) -> Program:
             weights = Quantised.empty((len(rules), data.n_scores), shape.bits)
@@ -109,6 +112,15 @@ class RuleSums:
             return None
         tests, rules = program.steps[-3:-1]
         return f"{counted(rules.width, 'rule')} of {counted(tests.width, 'test')}"  # type: ignore[attr-defined]
+
+
+def _thinned(examples: Examples, n_labelled: int) -> Examples:
+    """With many scores a trial takes long, so it gets fewer of the other rows, which weigh more."""
+    n_rows = len(examples.targets)
+    every = 1 + n_rows * (examples.n_scores - 1) // _MOST_TARGETS_IN_A_TRIAL
+    thinned = examples[np.r_[:n_labelled, n_labelled:n_rows:every]]
+    thinned.weights[n_labelled:] *= every
+    return thinned
 
 
 def _directions(binning: Binning, data: DistillationSet) -> np.ndarray:
