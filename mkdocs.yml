@@ -9,6 +9,7 @@ nav:
   - Sensors: sensors.md
   - Bytes: bytes.md
   - Text: text.md
+  - Teachers: teachers.md
   - Decisions: decisions.md
   - Explaining: explaining.md
   - Columns: columns.md

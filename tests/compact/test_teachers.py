@@ -246,6 +246,15 @@ def test_an_encoder_serves_tags_beside_other_columns(encoder):
     assert model.pick(tolerance=0).score(X[60:], tags[60:]) > 0.7
 
 
+def test_two_processes_give_the_result_of_one(encoder):
+    (texts, y), more = tickets(30, 0), tickets(30, 1)[0]
+    one, two = (
+        TableClassifier(search(48, teacher=encoder, n_jobs=n)).fit(texts, y, unlabelled=more)
+        for n in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one.front_.to_frame(), two.front_.to_frame())
+
+
 def test_a_pipeline_for_texts_gets_texts_and_synthetic_ones():
     calls, (texts, y) = [], tickets(30, 0)
     TableClassifier(search(teacher=Spy(lambda call: calls.append(call)))).fit(texts, y)

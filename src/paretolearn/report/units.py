@@ -39,7 +39,13 @@ class Measure:
     @property
     def is_share(self) -> bool:
         """Whether it is a share of mistakes, and so reads best as a percentage."""
-        return self.name in ("error", "balanced_error", "binary_error", "hamming_loss")
+        return self.name in (
+            "error",
+            "disagreement",
+            "balanced_error",
+            "binary_error",
+            "hamming_loss",
+        )
 
     @property
     def is_score(self) -> bool:

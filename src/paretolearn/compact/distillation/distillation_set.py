@@ -110,7 +110,7 @@ def distillation_set(
     n_variants = int((fold.sources[: fold.n_training] >= first_variant).sum())
     n_effective = fold.n_real + n_variants // _VARIANTS_FOR_A_ROW if tuning.teachers else n_rows
     made = DistillationSet(
-        data,
+        replace(data, teachers=()),  # the user's may be large, and every student's task gets this
         tuning,
         taught,
         truth,

@@ -40,8 +40,9 @@ def encoder_teachers(
     driver.depend_on("teacher: files", encoder.digest())
     texts, memo = rows.whole_texts(), driver.memo("vectors")
     n_real, parts = data.variants.first if data.variants else len(texts), []
-    with driver.stoppable(_TEXTS_END):
-        parts.append(encoder.vectors_of(texts[:n_real], driver, memo))
+    if not driver.is_interrupted:
+        with driver.stoppable(_TEXTS_END):
+            parts.append(encoder.vectors_of(texts[:n_real], driver, memo))
     if not parts:
         driver.notes.append("There was no time to embed the texts, so the encoder taught nothing.")
         return replace(data, variants=None), ()

@@ -71,30 +71,19 @@ class JoinedRows:
             change.data[np.isnan(change.data)] = 0
             placed = change @ sparse.eye_array(rows.shape[1], format="csr")[self.places]
             return self._as_given(rows + placed)
+        cells, real_cells = (_by_column(part, len(self.places)) for part in (cells, real_cells))
         is_real = sources < real_cells.shape[0]  # a variant differs in its text alone
         for place, column in zip(*np.unique(self.places, return_index=True), strict=True):
             wanted, real = (dense(part[:, [column]])[:, 0] for part in (cells, real_cells))
-            own = real[np.where(is_real, sources, 0)]
+            own, given = real[np.where(is_real, sources, 0)], self.table.iloc[:, place]
             is_changed = is_real & (wanted != own) & ~(np.isnan(wanted) & np.isnan(own))
-            if is_changed.any():
-                self._change(rows, int(place), is_changed, wanted, sources, real)
+            if given.dtype.kind == "f":
+                values = given.array.take(sources)
+                values[is_changed] = pd.array(wanted[is_changed], dtype=given.dtype)
+            else:  # the nearest real cell has the user's type and spelling
+                values = given.array.take(np.where(is_changed, _nearest(wanted, real), sources))
+            rows.isetitem(int(place), pd.Series(values, dtype=given.dtype))
         return self._as_given(rows)
-
-    def _change(
-        self,
-        rows: pd.DataFrame,
-        place: int,
-        is_changed: np.ndarray,
-        wanted: np.ndarray,
-        sources: np.ndarray,
-        real: np.ndarray,
-    ) -> None:
-        """All but floats come from the nearest real row, and so keep their type and spelling."""
-        given = self.table.iloc[:, place]
-        values = given.array.take(np.where(is_changed, _nearest(wanted, real), sources))
-        if given.dtype.kind == "f":
-            values[is_changed] = pd.array(wanted[is_changed], dtype=given.dtype)
-        rows.isetitem(place, pd.Series(values, dtype=given.dtype))
 
     def texts(self, place: int) -> list[str]:
         return ["" if pd.isna(cell) else str(cell) for cell in self.table.iloc[:, place].tolist()]
@@ -136,6 +125,10 @@ def _as_table(X: Any) -> Any:
         return pd.DataFrame(np.array(X, dtype=object)).infer_objects()
     X = np.asarray(X)
     return X if X.ndim > 2 else pd.DataFrame(X, dtype=X.dtype if X.dtype.kind in "biuf" else object)
+
+
+def _by_column(cells: Any, n_columns: int) -> Any:
+    return cells[:, :n_columns].tocsc() if sparse.issparse(cells) else cells
 
 
 def _taken(table: Any, positions: np.ndarray) -> Any:

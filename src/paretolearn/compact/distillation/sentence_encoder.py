@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -256,11 +257,17 @@ def _folder_of(name: str | os.PathLike[str]) -> Path:
 def _downloaded(name: str) -> Path:
     """The hub's cache of the settings and one graph. It serves too when there is no network."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import tqdm
 
+    class OnlyIfSlow(tqdm):
+        def __init__(self, *arguments: Any, **settings: Any) -> None:
+            super().__init__(*arguments, **settings | {"delay": 1})
+
+    fetch = partial(snapshot_download, name, tqdm_class=OnlyIfSlow)
     try:
-        folder = Path(snapshot_download(name, allow_patterns=["*.json", "README.md"]))
+        folder = Path(fetch(allow_patterns=["*.json", "README.md"]))
         for graph in _GRAPHS:
-            snapshot_download(name, allow_patterns=[f"{graph}*"])
+            fetch(allow_patterns=[f"{graph}*"])
             if (folder / graph).is_file():
                 break
     except Exception as error:  # the hub's own errors, and those of the network under it
