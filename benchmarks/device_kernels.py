@@ -7,6 +7,7 @@ branches. Its cycles are then the least linear function of its counts that no ru
 import argparse
 import json
 from collections import defaultdict
+from dataclasses import replace
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
@@ -35,6 +36,8 @@ FLAGS = False, True
 INPUTS = [(0, 0), (MISSING, 0), (LARGEST, 0), (100, 0), (0, 7), (2000, -7)]
 ACTIVATIONS = [(0, 0), (TOP, 0), (0, 7)]
 TERMS = [(0, 0), (255, 0), (1, 0)]
+# A depth, the splits above it, the trees of a sum, and the sums.
+LONG = [(8, 0, 1, 1), (8, 7, 1, 1), (9, 0, 1, 1), (8, 0, 2, 1), (8, 0, 1, 2)]
 TEXTS = ["x" * 126, "the quick brown fox jumps over a lazy dog " * 3, "\U0001e922" * 126]
 
 DRIVER = """
@@ -112,6 +115,24 @@ def branches(rng):
         for n_trees, n_sums, n_values in product((1, 3), (1, 2), (1, 2, 7)):
             forest = full_trees(position, has_missing, depth, n_trees, n_sums, n_values)
             yield trees.sum_trees(forest, None), INPUTS[:3]
+    for has_missing, n_values, (depth, n_above, n_trees, n_sums) in product(FLAGS, (1, 2, 7), LONG):
+        forest = long_trees(full_trees(3, has_missing, depth, n_trees, n_sums, n_values), n_above)
+        yield trees.sum_trees(forest, None), INPUTS[:3]
+        if n_trees == n_sums == n_values == 1:
+            yield trees.walk_tree(forest, None, None), INPUTS
+
+
+def long_trees(full, n_above):
+    """Under a chain of more splits, and with two leaves that all share, so that none is wide."""
+    n_splits = len(full.children) + n_above
+    chain = np.column_stack([np.full(n_above, n_splits), np.arange(n_above) + 1])
+    children = np.vstack([chain, np.minimum(full.children + n_above, [n_splits, n_splits + 1])])
+    names = "inputs", "thresholds", "missing_go_high"
+    of_splits = {
+        n: np.resize(getattr(full, n), n_splits) for n in names if getattr(full, n) is not None
+    }
+    leaves = Quantised.of_levels(full.leaves.levels[:2], 8, 2.0)
+    return replace(full, children=children, leaves=leaves, **of_splits)
 
 
 def full_trees(position, has_missing, depth, n_trees, n_sums, n_values):

@@ -1,6 +1,7 @@
 """Random programs, built for each device and run there."""
 
 import os
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,12 @@ SHAPES = [
     *((family, source) for family in FAMILIES for source in ("array", "table")),
     ("network", "text"),
 ]
+
+
+def assert_kept(promise, found):
+    assert found.flash <= promise.flash <= 1.1 * found.flash + 64
+    assert found.ram <= promise.ram <= 1.1 * found.ram + 64
+    assert found.cycles.max() <= promise.cycles <= 1.25 * found.cycles.max()
 
 
 def built(device, case, rng):
@@ -40,9 +47,7 @@ def test_a_device_answers_as_python_does_within_the_promise(device, family, sour
         model.program, files, row.converted(model, values)[taken], texts[taken]
     )
     np.testing.assert_array_equal(predicted, model.program.predict(case.X[taken]))
-    assert found.flash <= promise.flash <= 1.1 * found.flash + 64
-    assert found.ram <= promise.ram <= 1.1 * found.ram + 64
-    assert found.cycles.max() <= promise.cycles <= 1.25 * found.cycles.max()
+    assert_kept(promise, found)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -58,3 +63,18 @@ def test_no_row_of_int16_overflows(device, family):
     expected = model.program.predict(np.where(rows == MISSING, np.nan, rows))
     np.testing.assert_array_equal(predicted, expected)
     assert found.cycles.max() <= device.measure(model.program).cycles
+
+
+def test_a_tree_too_long_for_jumps_of_a_byte(device):
+    for seed in count():
+        rng = np.random.default_rng(seed)
+        case = random_case(rng, "tree", n_rows=400)
+        if len(case.program.steps[0].inputs) < 200 or case.X.shape[1] > 40:
+            continue
+        model, files = built(device, case, rng)
+        if "walk_tree_far" in files["model.c"]:
+            break
+    rows = row.converted(model, row.values_of(model, case.inputs)[0])
+    found, predicted = emulated(model.program, files, rows)
+    np.testing.assert_array_equal(predicted, model.program.predict(case.X))
+    assert_kept(device.measure(model.program), found)

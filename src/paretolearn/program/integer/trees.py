@@ -14,14 +14,20 @@ import numpy as np
 from paretolearn.program.integer.kernels import BYTE, Call, Kernel, words
 from paretolearn.program.rules import Trees
 
+FAR = 2
+"""No branch has this length, so as a jump it says that the true one follows the threshold."""
+
 
 class _Node(NamedTuple):
-    """`key` is a split's own, or a leaf's value. The rest describes the tree that starts here."""
+    """`key` is a split's number, or a leaf's value. The rest describes the tree that starts here.
+
+    `n_far` counts the far jumps on any one path.
+    """
 
     key: int
-    n_splits: int = 0
+    length: int
     depth: int = 0
-    longest_jump: int = 0
+    n_far: int = 0
     low: Any = None
     high: Any = None
 
@@ -37,33 +43,34 @@ class _Layout:
         has_missing = trees.missing_go_high is not None and bool(trees.missing_go_high.any())
         if has_missing:
             self._inputs = 2 * self._inputs + trees.missing_go_high
+        self.is_wide = bool(max(largest, self._inputs.max(initial=0)) > BYTE)
         self.roots = [*map(self._node, trees.roots.tolist())]
-        jump = max(root.longest_jump for root in self.roots)
-        self.is_wide = bool(max(jump, largest, self._inputs.max(initial=0)) > BYTE)
-        self.options = {"wide": self.is_wide, "missing": has_missing}
-        self.depth = sum(root.depth for root in self.roots)
-        self.n_words = sum(map(self._length, self.roots))
+        self.n_words, self.depth, self.n_far = map(sum, [*zip(*self.roots, strict=True)][1:4])
+        self.options = {"wide": self.is_wide, "far": self.n_far > 0, "missing": has_missing}
 
     def _node(self, number: int) -> _Node:
         if number >= len(self._children):
-            return _Node(self._values[number - len(self._children)])
+            return _Node(self._values[number - len(self._children)], 1 + self.is_wide)
         low, high = map(self._node, self._children[number])
         if not low.depth and low == high:
             return low
-        jump = max(3 * low.n_splits + 1, low.longest_jump, high.longest_jump)
-        n_splits, depth = low.n_splits + high.n_splits + 1, max(low.depth, high.depth) + 1
-        return _Node(number, n_splits, depth, jump, low, high)
-
-    def _length(self, node: _Node) -> int:
-        return 5 * node.n_splits + 2 if self.is_wide else 3 * node.n_splits + 1
+        is_far = low.length > BYTE and not self.is_wide
+        length = 2 + self.is_wide + is_far + low.length + high.length
+        depth, n_far = max(low.depth, high.depth) + 1, max(low.n_far, high.n_far) + is_far
+        return _Node(number, length, depth, n_far, low, high)
 
     def words(self, node: _Node) -> list[int]:
         if not node.depth:
-            return [node.key, 0] if self.is_wide else [node.key]
-        position, jump = int(self._inputs[node.key]), self._length(node.low)
-        head = [position, jump] if self.is_wide else [position | jump << 8]
+            return [node.key, 0][: node.length]
+        position, jump = int(self._inputs[node.key]), node.low.length
         threshold = int(self._trees.thresholds[node.key])
-        return [*head, threshold, *self.words(node.low), *self.words(node.high)]
+        if self.is_wide:
+            split = [position, jump, threshold]
+        elif jump > BYTE:
+            split = [position | FAR << 8, threshold, jump]
+        else:
+            split = [position | jump << 8, threshold]
+        return [*split, *self.words(node.low), *self.words(node.high)]
 
 
 def walk_tree(trees: Trees, answers: np.ndarray | None, positions: np.ndarray | None) -> Call:
@@ -72,7 +79,10 @@ def walk_tree(trees: Trees, answers: np.ndarray | None, positions: np.ndarray | 
     layout = _Layout(trees, values, max(trees.width, 2), positions)
     kernel = Kernel.of("walk_tree", **layout.options)
     return Call(
-        kernel, (1, layout.depth), layout.n_words, lambda: words(layout.words(*layout.roots))
+        kernel,
+        (1, layout.depth, layout.n_far),
+        layout.n_words,
+        lambda: words(layout.words(*layout.roots)),
     )
 
 
@@ -98,7 +108,7 @@ def sum_trees(trees: Trees, positions: np.ndarray | None, *, is_trained: bool = 
             parts += [[len(tree) + 1, *tree] for tree in map(layout.words, owned)]
         return words(*parts)
 
-    counts = (1, n_sums, n_trees, layout.depth, trees.width, n_trees * n_values)
+    counts = (1, n_sums, n_trees, layout.depth, layout.n_far, trees.width, n_trees * n_values)
     n_words = 1 + 3 * has_rows + n_listed + 2 * n_sums + n_trees + layout.n_words
     kernel = Kernel.of("sum_trees", rows=has_rows, **layout.options)
-    return Call(kernel, counts if has_rows else counts[:4], n_words, table, trees.width)
+    return Call(kernel, counts if has_rows else counts[:5], n_words, table, trees.width)

@@ -11,6 +11,7 @@ from paretolearn.program.integer.calls import Plan
 from paretolearn.program.integer.kernels import Call, Kernel
 from paretolearn.program.integer.steps import HOLDS, TOP
 from paretolearn.program.integer.text import WINDOW
+from paretolearn.program.integer.trees import FAR
 
 _DECIDERS = ("walk_tree", "highest", "highest_sure", "least_cost", "two_classes", "set_labels")
 
@@ -26,7 +27,7 @@ class Code:
     """Collects what the functions of one file need. Each kernel and table is printed once."""
 
     def __init__(self, device: Device) -> None:
-        constants = {"TOP": TOP, "HOLDS": HOLDS, "WINDOW": WINDOW}
+        constants = {"TOP": TOP, "HOLDS": HOLDS, "FAR": FAR, "WINDOW": WINDOW}
         self._macros = (
             templates().get_template("kernels.c.jinja").make_module({"device": device} | constants)
         )
