@@ -14,6 +14,7 @@ from paretolearn.program.quantised import narrowed
 OPSET = 20  # the first with regular expressions
 IR_VERSION = 9
 _OWN_DOMAIN = "paretolearn"
+_FEW = 4
 VERSIONS = {"": OPSET, "ai.onnx.ml": 3, "com.microsoft": 1, _OWN_DOMAIN: 1}
 
 Typed = tuple[str, type, Sequence[int | str | None] | None]
@@ -75,15 +76,22 @@ class Graph:
     def constant(self, values: Any, dtype: type = np.int64) -> str:
         """Integers are stored in the narrowest type, and widened once, as the model is loaded."""
         array = np.asarray(values)
-        stored = self.stored(narrowed(array) if array.dtype.kind in "iu" else array.astype(dtype))
         if array.dtype.kind not in "iu":
-            return stored
-        if (stored, dtype) not in self._constants:
-            name = self._constants[stored, dtype] = self.new_name()
-            self._outermost.append(
-                helper.make_node("Cast", [stored], [name], to=tensor_type(dtype))
-            )
-        return self._constants[stored, dtype]
+            return self.stored(array.astype(dtype))
+        array = narrowed(array)
+        key = "widened", dtype, array.dtype, array.shape, array.tobytes()
+        if key not in self._constants:
+            inner, self.nodes = self.nodes, self._outermost
+            self._constants[key] = self.cast(self._without_16_bits(array), dtype)
+            self.nodes = inner
+        return self._constants[key]
+
+    def _without_16_bits(self, integers: np.ndarray) -> str:
+        """The WebGPU build of onnxruntime has no such type, so those are stored as two bytes."""
+        if integers.itemsize != 2 or integers.size <= _FEW:
+            return self.stored(integers.astype(np.int32) if integers.itemsize == 2 else integers)
+        high, low = np.divmod(integers, 256)
+        return self.Add(self.Mul(high, 256), low)
 
     def stored(self, array: np.ndarray) -> str:
         content = tuple(array.flat) if array.dtype == object else array.tobytes()

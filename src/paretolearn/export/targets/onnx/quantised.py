@@ -3,13 +3,12 @@
 import numpy as np
 
 from paretolearn.export.targets.onnx.graph import Graph
-from paretolearn.program.quantised import Quantised, narrowed
+from paretolearn.program.quantised import Quantised
 
 
 def levels_of(g: Graph, array: Quantised) -> str:
     """Its levels, as int64."""
-    layout = g.stored(narrowed([*array.shape, array.bits]))
-    return g.call(_unpacked, g.stored(array.data), layout)
+    return g.call(_unpacked, g.stored(array.data), g.constant([*array.shape, array.bits]))
 
 
 def values_of(g: Graph, array: Quantised | np.ndarray | float) -> str:
@@ -21,7 +20,6 @@ def values_of(g: Graph, array: Quantised | np.ndarray | float) -> str:
 
 def _unpacked(g: Graph, data: str, layout: str) -> str:
     """`layout` is the array's shape, followed by its bits."""
-    layout = g.cast(layout, np.int64)
     powers = g.cast(
         g.Pow(g.constant(2, np.float32), g.cast(g.Range(0, 16, 1), np.float32)), np.int32
     )
