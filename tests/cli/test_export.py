@@ -17,3 +17,20 @@ def test_a_refusal_names_the_flags_that_would_work(cli, stored_runs, monkeypatch
     monkeypatch.setattr("paretolearn.export.targets.onnx.target.find_spec", lambda name: None)
     assert "pip install 'paretolearn[onnx]'" in cli("export classes m.onnx", status=2).stderr
     assert not [*Path().glob("*m.*")]
+
+
+def test_sql_takes_its_flags_and_the_others_refuse_them(cli, plain_reports):
+    cli("fit plants.csv --learner logistic --method ova --out classes")
+    result = cli("export classes m.sql --dialect duckdb --table shop.plants --check plants.csv")
+    assert "80 of 80 predictions" in result.stdout
+    assert 'FROM "shop"."plants"' in Path("m.sql").read_text()
+    assert "--dialect is only for" in cli("export classes m.js --dialect duckdb", status=2).stderr
+    cli("export classes m.c --dtype float64")
+    assert "const double *numbers" in Path("m.h").read_text()
+
+
+def test_the_check_takes_a_files_own_spelling(cli, stored_runs):
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "peat")
+    Path("wide.csv").write_text(Path("plants.csv").read_text().replace("peat", wide), "utf-8")
+    refusal = cli("export classes m.c --check wide.csv", status=2).stderr
+    assert "as 'peat'" in " ".join(refusal.split())

@@ -101,6 +101,7 @@ def target_called(request):
             "c of doubles": lambda: C(["gcc", "-std=c99", *STRICT], dtype="float64"),
             "c++": lambda: C(["g++", *STRICT]),  # unoptimised, and so without SIMD
             "js": JavaScript,
+            "postgres in duckdb": lambda: Sql(dialect="postgres"),
         }[name]()
 
     return target_called

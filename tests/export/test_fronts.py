@@ -1,6 +1,7 @@
 """Real searches for bytes, from the fit to the running export."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from paretolearn import CompactClassifier, TableClassifier
 from paretolearn.export.from_sklearn.describing import describe
 from paretolearn.export.targets.c.printer import print_c
 from paretolearn.export.targets.onnx.printer import array_bytes, print_onnx
-from tests.export.conftest import GCC
+from tests.export.conftest import GCC, require
 from tests.export.test_tables import new_rows, orchard, tickets
 from tests.samples import labels
 
@@ -40,16 +41,16 @@ def test_every_point_is_as_small_as_the_front_said_and_answers_alike(assert_agre
     for index in range(len(model.front_)):
         point = model.pick(index=index)
         program = describe(point)
-        for taken in print_c(program, "m").array_bytes, array_bytes(print_onnx(program), program):
-            assert taken <= 1.05 * point.n_bytes_ + 256
+        assert print_c(program, "m").array_bytes <= point.n_bytes_
+        assert array_bytes(print_onnx(program), program) <= 1.05 * point.n_bytes_ + 256
         assert_agrees(point, rows, ["onnx"])
-    assert_agrees(point, rows, ["c"])
+    assert_agrees(point, rows, ["c", "js"])
 
 
-def test_the_manuals_c_program(tmp_path, monkeypatch):
+def test_the_manuals_programs(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/export.md").read_text("utf-8")
-    fit, main = (
-        re.search(rf"^```{name}\n(.*?)^```", page, re.M | re.S)[1] for name in ("python", "c")
+    fit, main, script = (
+        re.search(rf"^```{name}\n(.*?)^```", page, re.M | re.S)[1] for name in ("python", "c", "js")
     )
     monkeypatch.chdir(tmp_path)
     exec(fit, names := {})
@@ -61,3 +62,9 @@ def test_the_manuals_c_program(tmp_path, monkeypatch):
     np.testing.assert_allclose(
         float(probability), names["model"].predict_proba(row).max(), atol=0.006
     )
+    Path("package.json").write_text('{"type": "module"}')
+    Path("main.js").write_text(script)
+    require(shutil.which("node"), "node")
+    carrier, probability = subprocess.check_output(["node", "main.js"], text=True).split()
+    assert carrier == "van"
+    np.testing.assert_allclose(float(probability), names["model"].predict_proba(row).max())

@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from paretolearn.export.targets.target import Inputs
 from tests.export.conftest import DATABASES
 from tests.export.random_programs import DECISIONS, FAMILIES, random_case
 
 SEEDS = st.integers(0, 2**32 - 1)
 # Fewer where each takes a compiler or a process.
 N_EXAMPLES = {"onnx": 60, "onnx of doubles": 20, "js": 20, "c": 8, "c++": 6, "c of doubles": 6}
-N_EXAMPLES |= dict.fromkeys(DATABASES, 30)
+N_EXAMPLES |= dict.fromkeys(DATABASES, 30) | {"postgres in duckdb": 15}
 
 
 @pytest.mark.parametrize("target", N_EXAMPLES)
@@ -31,3 +32,10 @@ def test_each_decision_and_family(run, target, seed):
     outputs = run(target, case.model, case.inputs)
     case.assert_answered(outputs)
     assert (outputs.predicted == -1).any() == case.model.program.decision.abstains
+
+
+def test_onnx_takes_no_rows(run):
+    case = random_case(7, "rules", "classes", table=True)
+    assert case.model.program.string_columns
+    none = Inputs(case.inputs.numbers[:0], case.inputs.strings[:0])
+    assert run("onnx", case.model, none).probabilities.shape == (0, len(case.model.names))

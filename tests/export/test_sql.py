@@ -88,7 +88,9 @@ def test_a_time_with_a_zone_is_read_in_utc(database, dialect):
     model = Described(Program(readers, (), Labels(0.1)), np.array(["weekday", "month", "hour"]))
     database.execute('CREATE TABLE input ("at" TIMESTAMP WITH TIME ZONE)')
     database.execute("INSERT INTO input VALUES ('2024-03-01 01:59:59+02:00')")
-    chances = frame_of(database, query_of(model, dialect=dialect)).to_numpy()[0, -3:].astype(float)
+    columns = ", ".join(f"probability_{part}" for part in model.names)
+    query = f"SELECT {columns} FROM ({query_of(model, dialect=dialect)}) AS scored"
+    chances = frame_of(database, query).to_numpy()[0]
     np.testing.assert_allclose(10 * np.log(chances / (1 - chances)), [3, 2, 23])
 
 

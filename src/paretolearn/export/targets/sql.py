@@ -105,7 +105,7 @@ DIALECTS = {
     ),
     "postgres": _Dialect(
         "PostgreSQL",
-        calendar=_calendar("TIMESTAMP '1970-01-01' + {0} * INTERVAL '1 second'"),
+        calendar=_calendar("to_timestamp({0}) AT TIME ZONE 'UTC'"),
         trimmed=_TRIMMED,
         fence=" OFFSET 0",
         most_columns=1664,
@@ -386,8 +386,8 @@ class _Query:
                         value = f"CASE {cell_of[column]} WHEN -1 THEN {fill} ELSE {value} END"
                     yield _double(value)
             case Ordinal(column, values, numbers):
-                numbers = range(len(values)) if numbers is None else numbers
-                cases = " ".join(f"WHEN {i} THEN {_number(n)}" for i, n in enumerate(numbers))
+                levels = np.arange(len(values)) if numbers is None else numbers
+                cases = " ".join(f"WHEN {i} THEN {_number(n)}" for i, n in enumerate(levels))
                 yield _double(f"CASE {cell_of[column]} {cases} ELSE {fills[0]} END")
 
     def _take(self, step: Any, x: Vector) -> Vector:
@@ -486,16 +486,16 @@ _FUNCTIONS = {
 
 def _products(x: Vector, weights: Any, bias: Any) -> Iterator[str]:
     """Quantised weights are written as odd integers. Entries of one weight are added up first."""
-    unit, spell = "", _number
+    unit = ""
     if isinstance(weights, Quantised):
-        unit, spell = f" * {_number(weights.scale / 2)}", str
+        unit = f" * {_number(weights.scale / 2)}"
         weights = 2 * weights.levels.astype(int) - (2**weights.bits - 1)
     matrix = sparse.csc_array(weights)
     for j, (start, end) in enumerate(pairwise(matrix.indptr)):
         entries = defaultdict(list)
         for i, weight in zip(matrix.indices[start:end], matrix.data[start:end], strict=True):
             entries[weight].append(x[i])
-        terms = [f"{_joined(each, ' + ')} * {spell(weight)}" for weight, each in entries.items()]
+        terms = [f"{_joined(v, ' + ')} * {w if unit else _number(w)}" for w, v in entries.items()]
         total = _double(_joined(terms or ["0"], " + "))
         yield f"({total}{unit}{'' if bias is None else ' + ' + _number(values_of(bias)[j])})"
 

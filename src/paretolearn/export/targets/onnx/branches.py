@@ -17,7 +17,8 @@ def tests_held(g: Graph, tests: Tests, x: str) -> str:
     if len(tests.ends):
         present = g.Greater(g.Gather(x, tests.members, axis=1), g.constant(0, np.float32))
         counts = g.Gather(g.CumSum(g.cast(present, np.int64), 1), g.Sub(tests.ends, 1), axis=1)
-        held.append(g.Greater(counts, g.Pad(counts, [0, 1, 0, -1])))
+        before = g.Slice(g.Pad(counts, [0, 1, 0, 0]), [0], [-1], [1])
+        held.append(g.Greater(counts, before))
     return g.cast(g.Concat(*held, axis=1), g.dtype)
 
 
