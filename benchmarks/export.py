@@ -141,7 +141,8 @@ def export_sql(folder: Path, family: str) -> dict:
     """Processor seconds on one thread, from a table in memory to all the results in memory."""
     adult = pd.read_csv(folder / "business/adult.csv.gz").sample(frac=1, random_state=0)
     y = adult.pop("income")
-    search = TableClassifier(CompactClassifier(1024, families=[family], random_state=0))
+    compact = CompactClassifier(1024, families=[family], cv=2, n_generations=0, random_state=0)
+    search = TableClassifier(compact)  # only timed, so fitted in haste
     model = largest_point(f"adult-{family}", search, adult[:10_000], y[:10_000])
     rows = adult.sample(1_000_000, replace=True, random_state=0, ignore_index=True)
     with TemporaryDirectory() as name, warnings.catch_warnings(action="ignore"):
