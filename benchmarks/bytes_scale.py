@@ -19,7 +19,7 @@ N_CATEGORIES = (3, 4, 5, 8, 12, 20, 40, 80, 200, 500)
 
 
 def mixed_table(n_rows: int) -> Split:
-    """Twenty numbers, some skewed or missing, and ten columns of categories. Effects come in pairs."""
+    """Twenty numbers, some skewed or missing, which act in pairs; and ten of categories."""
     rng, effects = np.random.default_rng(0), np.random.default_rng(1)
     total = N_TEST_ROWS + 1_000_000  # so that all sizes share their test rows
     numbers = rng.standard_normal((20, total), np.float32)

@@ -13,7 +13,7 @@ from benchmarks.bytes import cases, fitted
 from benchmarks.harness import arguments, measure, publish
 from benchmarks.protocol import CLASS_SETS, CLEAN_SETS, split
 from paretolearn import CompactClassifier, TableClassifier
-from paretolearn.compact import classifier
+from paretolearn.compact import fitting
 from paretolearn.compact.distillation.recipe import Recipe
 from paretolearn.compact.search import Variation
 from paretolearn.compact.students import Candidate
@@ -57,7 +57,7 @@ def searches(folder, data, seed):
         business_split(folder, data, seed) if is_table else split(folder, "multiclass", data, seed)
     )
 
-    def once(*arguments, teach=classifier.distillation_sets, optimiser=Recipe.optimiser):
+    def once(*arguments, teach=fitting.distillation_sets, optimiser=Recipe.optimiser):
         if not taught:
             start = time.process_time()
             with patch.object(Recipe, "optimiser", optimiser):
@@ -68,7 +68,7 @@ def searches(folder, data, seed):
     for name, (n_generations, change) in VARIANTS.items():
         search = CompactClassifier(max(BUDGETS), n_generations=n_generations, random_state=seed)
         with ExitStack() as patches:
-            patches.enter_context(patch.object(classifier, "distillation_sets", once))
+            patches.enter_context(patch.object(fitting, "distillation_sets", once))
             if change:
                 patches.enter_context(patch.object(*change))
             model, seconds = fitted(TableClassifier(search) if is_table else search, rows)

@@ -37,7 +37,7 @@ def platform_of(device: str | None, data: TrainingData) -> Platform:
 
 
 def kinds_of(families: Sequence[str] | None, is_monotonic: bool) -> list[int]:
-    """The positions in `FAMILIES` of those that compete."""
+    """The positions in `KINDS` of those that compete."""
     names = [families] if isinstance(families, str) else FAMILIES if families is None else families
     if not (hasattr(names, "__len__") and len(names)):
         raise ValueError(

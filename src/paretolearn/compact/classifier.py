@@ -24,18 +24,13 @@ from paretolearn.compact.distillation.supervision import (
     name_of,
     require_y,
 )
-from paretolearn.compact.distillation.teaching import distillation_sets
-from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import counted
-from paretolearn.compact.finishing import finalists_of, plain_candidates
-from paretolearn.compact.format_2 import renew_state
-from paretolearn.compact.front import front_of, with_programs
+from paretolearn.compact.fitting import Goal, searched
+from paretolearn.compact.front import with_programs
 from paretolearn.compact.inputs import Inputs
-from paretolearn.compact.refitting import Plan, retrained
-from paretolearn.compact.search import BudgetProblem, search_for
+from paretolearn.compact.refitting import retrained
 from paretolearn.compact.splits import splits_of
-from paretolearn.compact.students import Students
-from paretolearn.compact.sub_problems import series_of_budgets
 from paretolearn.compact.teacher_scores import ImitationScorer, TeacherScore, with_teacher_score
 from paretolearn.compact.training_data import TrainingData, examples_of
 from paretolearn.decisions.tuning import room_for
@@ -50,7 +45,6 @@ from paretolearn.search.estimator import SearchEstimator
 from paretolearn.validation.scoring import Scorer, rows_for_scorer, sklearn_scorer
 from paretolearn.validation.splitting import KeepsSplits, checked_weights, sample_rows
 
-_SEARCH_ENDS = 0.65  # as a share of `max_time`
 _ROWS_FOR_PROFILES = 5000
 _ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
@@ -266,7 +260,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
         unlabelled = self._checked_unlabelled(unlabelled, inputs)
         classes = None if data.multilabel else self.classes_
         kinds = arguments.kinds_of(self.families, data.directions is not None)
-        platform = arguments.platform_of(self.device, data)
+        goal = Goal(arguments.platform_of(self.device, data), limits, kinds, self.n_generations)
 
         def scorer_for(rows: np.ndarray, default: str) -> Scorer:
             scorer = Scorer(
@@ -293,32 +287,21 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
             splits = splits_of(self._splitter(), X, y, groups, driver.seed, data.recipe)
             driver.depend_on("cv", splits)
             data = supervision.added_to(data, unlabelled, classes, driver)
-            sets = distillation_sets(data, splits, driver)
-            families = [[*FAMILIES.values()][kind] for kind in kinds]
-            series = series_of_budgets(sets[-1], families, platform, limits)
-            budgets = [budget for each in series for budget in each]
-            students = Students(driver.workers((sets, budgets)), driver.memo("students"))
-            problem = BudgetProblem(students, kinds, [*map(len, series)])
-            renew_state(driver, problem, self.n_generations)
-            state = driver.run(search_for(problem), self.n_generations, share=_SEARCH_ENDS)
-            trials = problem.finalists(state.population.genomes, driver)
-            plain = plain_candidates(students, kinds, len(series[0]) - 1)
-            finalists = finalists_of(trials, plain, students, driver)
-            front, points = front_of(finalists, sets, scorer_for, platform, limits)
+            found = searched(goal, data, splits, scorer_for, driver)
             front, self.teacher_ = with_teacher_score(
-                front, points, sets, scorer_for, supervision, has_y, driver.notes
+                found.front, found.points, found.sets, scorer_for, supervision, has_y, driver.notes
             )
-        self.models_ = [point.finalist.program for point in points]
-        self._summaries = [point.summary for point in points]
+        self.models_ = [point.finalist.program for point in found.points]
+        self._summaries = [point.summary for point in found.points]
         self._profiles = _profiles_of(self.models_, data)
         self.__dict__.pop("_expected", None)
-        self._plan = Plan(sets[0].tuning, [point.finalist.candidate for point in points], budgets)
-        return self._conclude(driver, state, front)
+        self._plan = found.plan
+        return self._conclude(driver, found.state, front)
 
     def _training_data(
         self, X: Any, y: Any, sample_weight: Any, inputs: Inputs | None, supervision: Supervision
     ) -> tuple[Any, np.ndarray, np.ndarray | None, TrainingData]:
-        """The checked rows; the target as a `Scorer` takes it; the user's weights; and all three."""
+        """The checked rows, the target as a `Scorer` takes it, the weights, and all three."""
         finite = True if inputs is None else "allow-nan"
         checks = {"ensure_min_samples": 2, "ensure_all_finite": finite, **_ROWS}
         if y is None:
@@ -416,5 +399,5 @@ def _profiles_of(programs: list[Program], data: TrainingData) -> list[Profile]:
 def _description_of(program: Program) -> str:
     """Such as ``"40 inputs, rank 9, 24 ReLU units; 3- and 4-bit weights"``."""
     # Rules end in a matrix as networks do, so they are asked first.
-    words = (family.describe(uncompiled(program)) for family in reversed(FAMILIES.values()))
+    words = (family.describe(uncompiled(program)) for family in reversed(KINDS))
     return f"{counted(program.width, 'input')}, {next(filter(None, words))}"

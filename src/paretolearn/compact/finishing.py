@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import Student
 from paretolearn.compact.students import Candidate, Students, Trial, built
 from paretolearn.program.program import Program
@@ -42,10 +42,8 @@ def finalists_of(
 
 def plain_candidates(students: Students, kinds: Sequence[int], position: int) -> list[Candidate]:
     """Those that compete whatever the search found, within the budget at `position`."""
-    data, budget, families = students.sets[-1], students.budgets[position], [*FAMILIES.values()]
-    return [
-        Candidate(position, k, shape) for k in kinds for shape in families[k].plain(data, budget)
-    ]
+    data, budget = students.sets[-1], students.budgets[position]
+    return [Candidate(position, k, shape) for k in kinds for shape in KINDS[k].plain(data, budget)]
 
 
 def trained_in_turn(candidates: Sequence[Candidate], students: Students) -> Iterator[Finalist]:

@@ -27,7 +27,7 @@ class Plan:
 def retrained(
     programs: Sequence[Program], plan: Plan, data: TrainingData, platform: Platform, driver: Driver
 ) -> list[Program]:
-    """The like of each program, with its decision. Where that would cost more, the program itself."""
+    """The like of each program, with its decision. Where that costs more, the program itself."""
     budgets = [
         replace(
             plan.budgets[candidate.budget],

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from paretolearn.compact.budget import Budget
-from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.families import KINDS
 from paretolearn.compact.students import Candidate, Students, Trial
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.search.driver import Driver
@@ -40,7 +40,7 @@ class BudgetProblem:
     Attributes
     ----------
     kinds : list of int
-        The positions in `FAMILIES` of those that compete.
+        The positions in `KINDS` of those that compete.
     lengths : list of int
         How many of the budgets, in turn, make a series that rises in one cost.
     seeds : dict
@@ -55,7 +55,7 @@ class BudgetProblem:
     @property
     def objective_names(self) -> tuple[str, ...]:
         costs = self.students.budgets[0].platform.costs
-        return "guide_loss", *(cost.column for cost in costs)  # as `history_` has them
+        return "guide_loss", *(cost.column for cost in costs)  # released in `history_`
 
     def sample(self, rng: Generator) -> np.ndarray:
         self.try_seeds()
@@ -86,10 +86,10 @@ class BudgetProblem:
         return {candidate: trials[candidate] for candidate in candidates}
 
     def try_seeds(self) -> None:
-        """The likeliest for each budget come first, and a family that is far behind gets no more."""
-        families = [*FAMILIES.values()]
-        of_budgets, seen = [], set()
-        for kind in (kind for kind in self.kinds if not families[kind].is_nested):
+        """Each budget's likeliest comes first, and a family that is far behind gets no more."""
+        of_budgets: list[list[Candidate]] = []
+        seen: set[tuple] = set()
+        for kind in (kind for kind in self.kinds if not KINDS[kind].is_nested):
             for position, budget in enumerate(self.students.budgets):
                 found = {
                     (c[1:], budget.kernel, budget.order): c
@@ -99,7 +99,7 @@ class BudgetProblem:
                 seen.update(found)
         of_budgets = [of_budgets[i] for i in coarse_to_fine(len(of_budgets)) if of_budgets[i]]
         self._try([first for first, *_ in of_budgets])
-        for kind in (kind for kind in self.kinds if families[kind].is_nested):
+        for kind in (kind for kind in self.kinds if KINDS[kind].is_nested):
             for end, length in zip(accumulate(self.lengths), self.lengths, strict=True):
                 self._grow(kind, range(end - length, end))
         hopeful = [rest for first, *rest in of_budgets if self._lag(first) < _HOPELESS]
@@ -172,8 +172,7 @@ class BudgetProblem:
         )
 
     def _candidates(self, position: int, kind: int) -> list[Candidate]:
-        data, family = self.students.sets[0], [*FAMILIES.values()][kind]
-        shapes = family.candidates(data, self.students.budgets[position])
+        shapes = KINDS[kind].candidates(self.students.sets[0], self.students.budgets[position])
         return [Candidate(position, kind, shape) for shape in shapes]
 
     def _try(self, candidates: list[Candidate]) -> None:

@@ -8,20 +8,20 @@ import numpy as np
 
 from paretolearn.compact.budget import Budget
 from paretolearn.compact.distillation.distillation_set import DistillationSet
-from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import Family, Student
 from paretolearn.compact.training_data import Stream
 from paretolearn.program.program import Program
 from paretolearn.runtime.memo import Memo
 from paretolearn.runtime.workers import Workers
 
-N_GENES = 2 + max(len(family.shape._fields) for family in FAMILIES.values())
+N_GENES = 2 + max(len(family.shape._fields) for family in KINDS)
 
 _MOST_CALIBRATION_ROWS = 4000
 
 
 class Candidate(NamedTuple):
-    """A shape, with the positions of its budget and of its family in `FAMILIES`."""
+    """A shape, with the positions of its budget and of its family in `KINDS`."""
 
     budget: int
     kind: int
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
 
     @property
     def family(self) -> Family:
-        return [*FAMILIES.values()][self.kind]
+        return KINDS[self.kind]
 
     @property
     def genes(self) -> list[int]:
@@ -37,7 +37,7 @@ class Candidate(NamedTuple):
 
     @classmethod
     def of(cls, genes: Sequence[int]) -> "Candidate":
-        shape = [*FAMILIES.values()][genes[1]].shape
+        shape = KINDS[genes[1]].shape
         return cls(genes[0], genes[1], shape(*genes[2 : 2 + len(shape._fields)]))
 
 

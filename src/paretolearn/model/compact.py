@@ -1,4 +1,4 @@
-"""A front in bytes on a table: models that keep only the columns, categories and terms they read."""
+"""A table's front in bytes, whose models keep only the columns, categories and terms they read."""
 
 from copy import copy
 from dataclasses import dataclass, replace

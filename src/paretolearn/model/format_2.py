@@ -11,7 +11,7 @@ from paretolearn.model.readers import readers_of
 
 
 def upgrade(model: Any) -> None:
-    """Give the programs of a loaded `TableClassifier` their readers, which only its encoder held."""
+    """Give the programs of a loaded `TableClassifier` the readers that only its encoder held."""
     points = getattr(model, "_points", None)
     if not (isinstance(points, CompactPoints) and points.search.model_.takes_array):
         return

@@ -72,7 +72,7 @@ class TableInputs(Inputs):
         )
 
     def recipe(self) -> Recipe:
-        """The search sees no strings, so a recipe for text holds what follows from their spelling."""
+        """The search sees no strings, so a recipe for text holds what their spelling implies."""
         if not self.n_terms:
             return Recipe()
         vocabularies = [coding.values for coding in self.codings if coding.kind == "text"]

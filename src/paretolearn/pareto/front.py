@@ -169,13 +169,13 @@ def within_limits(
         return within_size(front, max_size)
     if front.ram is None:
         raise ValueError("`max_cycles` and `max_ram` need a front on a chip. Fit with a `device`.")
-    costs: Any = np.column_stack([front.sizes, cycles_of(front), front.ram])  # type: ignore[arg-type]
+    costs: Any = np.column_stack([front.sizes, cycles_of(front), front.ram])  # type: ignore[list-item]
     excess = (costs / [limit or np.inf for limit in (max_size, max_cycles, max_ram)]).max(axis=1)
     if excess.min() > 1:
         flash, cycles, ram = costs[excess.argmin()]
         raise ValueError(
-            f"No point is within those limits. The nearest is point {excess.argmin()}, with {flash} "
-            f"bytes of flash, {cycles} cycles and {ram} bytes of RAM."
+            f"No point is within those limits. The nearest is point {excess.argmin()}, with "
+            f"{flash} bytes of flash, {cycles} cycles and {ram} bytes of RAM."
         )
     return np.flatnonzero(excess <= 1)
 

@@ -1,6 +1,6 @@
 """Choosing by validation all that depends on the data's noise, on the first few folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Result(NamedTuple):
 
 
 def climbed(
-    best: Result, values: dict[str, tuple[float, ...]], result_of: Callable[[Settings], Result]
+    best: Result, values: Mapping[str, tuple[float, ...]], result_of: Callable[[Settings], Result]
 ) -> Result:
     """Move each setting in turn along its `values`, for as long as that is clearly better."""
     for name, ladder in values.items():

@@ -10,4 +10,6 @@ FAMILIES: dict[str, Family] = {
     "rules": RuleSums(),
     "tree": SingleTrees(),
 }
+
+KINDS = tuple(FAMILIES.values())
 """Checkpoints hold a family's position here, so a new one comes last."""

@@ -1,6 +1,6 @@
 """What the search asks of a family of models."""
 
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -18,11 +18,11 @@ class Student(NamedTuple):
 
 
 class Family(Protocol):
-    shape: ClassVar[Any]
+    shape: Any
     """The named tuple of integers that says what to fit within a budget."""
-    is_nested: ClassVar[bool]
+    is_nested: bool
     """Whether a model is the beginning of the next larger one, and a trial is a whole fit."""
-    is_monotonic: ClassVar[bool]
+    is_monotonic: bool
     """Whether it keeps to `TrainingData.directions`."""
 
     def smallest(self, data: DistillationSet, budget: Budget) -> Program:

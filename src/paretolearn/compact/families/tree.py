@@ -10,7 +10,7 @@ from paretolearn.compact.budget import Budget
 from paretolearn.compact.distillation.distillation_set import DistillationSet
 from paretolearn.compact.families.binned import binned, reading, stump
 from paretolearn.compact.families.family import Student
-from paretolearn.compact.trees.binning import MISSING, OTHER, Binning
+from paretolearn.compact.trees.binning import MISSING, Binning
 from paretolearn.compact.trees.growing import Tree, grown
 from paretolearn.compact.trees.splitting import Splitter
 from paretolearn.program.program import Program
@@ -94,7 +94,7 @@ class _Cuts:
         features, thresholds = [], []
         for test in tree.tests:
             is_categorical = binning.is_categorical[test.column]
-            features.append(binning.features[test.column][max(test.mask.argmax(), OTHER)])
+            features.append(binning.features[test.column][test.mask.argmax()])
             thresholds.append(0.5 if is_categorical else binning.threshold_of(test))
         self._features, self._thresholds = np.array(features), np.array(thresholds, np.float32)
 

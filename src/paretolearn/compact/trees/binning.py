@@ -53,7 +53,8 @@ class Binning:
         every = 1 + len(examples.targets) // _MOST_ROWS
         cells = dense(examples.rows[::every][:, columns]).T
         n_bins = max(_MOST_BINS // examples.n_scores, _FEWEST_BINS)
-        thresholds, features = [], []
+        thresholds: list[Any] = []
+        features = []
         for first, values in zip(np.searchsorted(inputs.columns, columns), cells, strict=True):
             if inputs.categories[first] == NUMBER:
                 thresholds.append(_thresholds(values, n_bins))

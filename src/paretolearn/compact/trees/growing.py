@@ -13,7 +13,7 @@ from paretolearn.runtime.compiled import compiled
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Node 0 is the root. Split i divides ``nodes[i]`` into 2i + 1, which fails its test, and 2i + 2.
+    """Node 0 is the root. Split i divides ``nodes[i]``: 2i + 1 fails its test, 2i + 2 passes.
 
     Attributes
     ----------
@@ -46,7 +46,8 @@ def grown(
     """Its values are the nodes' sums of `stats`."""
     sides = [Side(rows, stats[rows].sum(axis=0, dtype=float))]
     waiting: list[tuple[float, int, Test]] = []
-    nodes, tests = [], []
+    nodes: list[int] = []
+    tests: list[Test] = []
     while len(nodes) + 1 < n_leaves:
         check_deadline()
         for node in range(max(len(sides) - 2, 0), len(sides)):

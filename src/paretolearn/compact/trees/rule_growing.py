@@ -37,7 +37,7 @@ class _Parent:
 
 
 class RuleGrower:
-    """Gains mostly fall as rules are added, so only the parents that were best are looked at anew."""
+    """Gains mostly fall as rules are added, so only the best parents are looked at anew."""
 
     def __init__(self, total: RuleSum, binning: Binning, depth: int, rule_bytes: float) -> None:
         self._total, self._binning, self._depth, self._rule_bytes = (

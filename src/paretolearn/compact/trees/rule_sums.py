@@ -88,8 +88,8 @@ class RuleSum:
 
     def restore(self, state: list[np.ndarray], binning: Binning) -> None:
         genes, masks, weights = state
-        masks = np.split(masks, np.cumsum(np.diff(binning.starts)[genes[:, 1]]))
-        for (parent, column, passes), mask in zip(genes.tolist(), masks, strict=False):
+        of_rules = np.split(masks, np.cumsum(np.diff(binning.starts)[genes[:, 1]]))
+        for (parent, column, passes), mask in zip(genes.tolist(), of_rules, strict=False):
             self.include(Rule(parent, Test(column, mask.tobytes()), bool(passes)))
         self.weights = np.array(weights)
 

@@ -70,7 +70,7 @@ class Splitter:
         fixed_cost: float = 1.0,
         room: float = np.inf,
     ) -> tuple[float, Test]:
-        """The gain for each unit of cost, which is 0 if no test within `room` helps; and the test."""
+        """The gain for its cost, which is 0 if no test within `room` helps; and the test."""
         starts, columns = self.binning.starts, self._all if columns is None else columns
         worth, column = _best_test(
             _histogram(self.bins, self._unsigned_starts, rows, columns.astype(np.uint32), stats),
@@ -238,7 +238,7 @@ def _partition(
     n_passing = 0
     for count in range(len(rows)):
         row = rows[count]
-        side = np.int64(mask[bins[row, column]])
+        side = 1 if mask[bins[row, column]] else 0
         sides[side, n_passing if side else count - n_passing] = row
         n_passing += side
         for k in range(stats.shape[1]):
