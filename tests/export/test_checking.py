@@ -1,5 +1,7 @@
 """The check tells what a caller would get, and its advice works."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +16,12 @@ from sklearn.preprocessing import StandardScaler
 
 from paretolearn import CodeClassifier, CompactClassifier, TableClassifier, export_model
 from paretolearn.export.checking import Reference
-from paretolearn.export.targets.target import Outputs
+from paretolearn.export.described import Described
+from paretolearn.export.targets.onnx.target import Onnx
+from paretolearn.export.targets.target import Inputs, Outputs
+from paretolearn.program.decisions import TwoClasses
+from paretolearn.program.program import Program
+from paretolearn.program.readers import Calendar
 from tests.export.conftest import DATABASES
 from tests.export.test_tables import tickets
 from tests.samples import classes
@@ -162,3 +169,16 @@ def test_a_pipeline_may_start_with_a_step_that_a_grid_search_skipped(tmp_path, s
 def test_a_wrong_option_is_named(tmp_path, name, options, message):
     with pytest.raises(ValueError, match=message):
         export_model(by_category("a", "b"), tmp_path / name, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "hours"), [({}, [10, 10]), ({"dtype": "float64"}, [10, 9])], ids=str
+)
+def test_a_time_just_before_the_hour_needs_doubles_and_a_note_says_so(options, hours):
+    program = Program((Calendar("at", ("hour",), 0.0),), (), TwoClasses(scale=0.1))
+    model, target = Described(program, np.arange(2)), Onnx(**options)
+    rendered = target.render(model, Path("m.onnx"))
+    days = 20_000 + np.array([[10], [9.999]]) / 24
+    chances = target.run(model, rendered, Inputs(days, np.empty((2, 0), object))).probabilities
+    np.testing.assert_allclose(10 * np.log(chances[:, 1] / chances[:, 0]), hours, atol=1e-3)
+    assert any("`dtype='float64'`" in note for note in rendered.notes) == (not options)

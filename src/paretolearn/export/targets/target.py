@@ -112,11 +112,17 @@ class Target(ABC):
         return []
 
 
-def notes_on_plain_inputs(program: Program) -> tuple[str, ...]:
+def notes_on_plain_inputs(program: Program, dtype: str) -> tuple[str, ...]:
     """For the targets that take only numbers and strings."""
     notes = []
     if program.dates:
         notes.append(f"Pass the dates of {listed(program.dates)} as days since 1970-01-01, in UTC.")
+    calendars = [reader for reader in program.readers if isinstance(reader, Calendar)]
+    if dtype == "float32" and (timed := [r.column for r in calendars if "hour" in r.parts]):
+        notes.append(
+            f"In float32, a time of {listed(timed)} up to 3 minutes before the hour may be read as "
+            "that hour. With `dtype='float64'` none is."
+        )
     if named := [reader for reader in program.readers if isinstance(reader, OneHot | Ordinal)]:
         notes.append(
             "Pass a category as it was written in training, though outer spaces and the case of A "

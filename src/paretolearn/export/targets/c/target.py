@@ -42,9 +42,8 @@ class C(Target):
     def render(self, model: Described, path: Path) -> Rendered:
         sources = print_c(model, path.stem, self.dtype)
         files = {path: sources.source.encode(), path.with_suffix(".h"): sources.header.encode()}
-        return Rendered(
-            files, sources.array_bytes, sources.stack_bytes, notes_on_plain_inputs(model.program)
-        )
+        notes = notes_on_plain_inputs(model.program, self.dtype)
+        return Rendered(files, sources.array_bytes, sources.stack_bytes, notes)
 
     def missing_runner(self) -> str | None:
         return None if self.compiler else "a C compiler"

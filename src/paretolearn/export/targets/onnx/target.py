@@ -46,7 +46,7 @@ class Onnx(Target):
         proto = print_onnx(model, self.dtype)
         if (n_bytes := array_bytes(proto, model)) > _LARGEST:
             raise ValueError(f"An ONNX file holds 2 GB, and this model has {n_bytes:,} bytes.")
-        notes = notes_on_plain_inputs(model.program)
+        notes = notes_on_plain_inputs(model.program, self.dtype)
         if model.program.decision.abstains and not model.program.multilabel:
             notes += ("Where the output 'unsure' is true, the model would not give that 'label'.",)
         return Rendered({path: proto.SerializeToString()}, n_bytes, notes=notes)
