@@ -69,8 +69,12 @@ def least_bound(counts, values) -> list[float]:
 
 
 def layers(rng, device):
-    for bits, kernel in [*product(range(1, 9), ["small"] * 2), *[(4, "quick")] * 14]:
-        shape = int(rng.choice([1, 3, 8, 13, 24, 39])), int(rng.choice([1, 2, 5, 8]))
+    kinds = [*product(range(1, 9), ["small"] * 2), *[(4, "quick")] * 14]
+    shapes = [(rng.choice([1, 3, 8, 13, 24, 39]), rng.choice([1, 2, 5, 8])) for _ in kinds]
+    # Large layers, which show if a price is too low and others make up for it.
+    kinds += [(1, "small"), (3, "small"), (7, "small"), (4, "quick"), (4, "quick")]
+    shapes += [(200, 20), (100, 20), (250, 5), (250, 16), (7, 100)]
+    for (bits, kernel), shape in zip(kinds, map(tuple, np.array(shapes).tolist()), strict=True):
         weights = Quantised.of_levels(rng.integers(2**bits, size=shape), bits, 2.0)
         shift = int(rng.integers(18))
         for bias in (-LARGEST, 100, LARGEST):

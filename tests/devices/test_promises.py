@@ -7,11 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from paretolearn.export.described import Described
 from paretolearn.export.targets.integer_c import row
 from paretolearn.export.targets.integer_c.measuring import emulated
 from paretolearn.export.targets.integer_c.target import IntegerC
+from paretolearn.program.decisions import Classes
 from paretolearn.program.devices import whole_columns
 from paretolearn.program.integer.steps import LARGEST, MISSING
+from paretolearn.program.program import Program
+from paretolearn.program.quantised import Quantised
+from paretolearn.program.readers import Row
+from paretolearn.program.steps import Affine, Apply
 from tests.devices.programs import FAMILIES, random_case
 
 N_SEEDS = int(os.environ.get("PARETOLEARN_DEVICE_SEEDS", 2))
@@ -63,6 +69,20 @@ def test_no_row_of_int16_overflows(device, family):
     expected = model.program.predict(np.where(rows == MISSING, np.nan, rows))
     np.testing.assert_array_equal(predicted, expected)
     assert found.cycles.max() <= device.measure(model.program).cycles
+
+
+@pytest.mark.parametrize(("kernel", "bits"), [("quick", 4), ("small", 2), ("small", 5)])
+def test_the_promise_holds_for_layers_larger_than_any_that_was_measured(device, kernel, bits):
+    rng = np.random.default_rng(bits)
+    first, last = (Quantised.of(rng.normal(size=shape), bits) for shape in [(203, 90), (90, 30)])
+    steps = Affine(first, None), Apply("relu"), Affine(last, None)
+    X = rng.normal(size=(2, 203))
+    program = device.compile(Program((Row(203),), steps, Classes()), X, kernel)
+    model = Described(program, np.arange(30))
+    files = IntegerC().sources(IntegerC().render(model, Path("model.c")))
+    found, predicted = emulated(program, files, row.converted(model, X.astype(np.float32)))
+    np.testing.assert_array_equal(predicted, program.predict(X))
+    assert_kept(device.measure(program), found)
 
 
 def test_a_tree_too_long_for_jumps_of_a_byte(device):

@@ -172,14 +172,8 @@ def dense_quick(layer: Dense, word_bits: int) -> Call:
         head = n_inputs, n_units, layer.shift, *layer.limits, padded
         return words(head, np.hstack([rows, bias]))
 
-    counts = (
-        1,
-        n_units,
-        n_units * n_groups,
-        n_groups,
-        n_inputs,
-        n_units * _shift_steps(layer.shift),
-    )
+    n_steps = n_units * _shift_steps(layer.shift)
+    counts = (1, n_units, n_units * n_groups, n_groups, padded - n_inputs, n_steps)
     n_words = 6 + n_units * (padded + group) // 4
     return Call(Kernel("dense_quick"), counts, n_words, table, n_units)
 
