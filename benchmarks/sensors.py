@@ -1,7 +1,6 @@
 """Models on windows of real recordings, under a chip's limits, beside a forest and MiniRocket."""
 
 import time
-from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -32,8 +31,6 @@ LIMITS = {
 ABOVE_THE_FOREST = dict(zip(LIMITS, (0, 0.02, 0.01), strict=True))
 BEST_ON_ACTIVITIES = 0.05
 N_EMULATED = 20
-# Beside the protocol: the test rows of gestures are of the same people, which these folds mimic.
-BY_RECORDING = ", folds by recording"
 
 
 @cache
@@ -57,8 +54,7 @@ def minirocket(folder: Path, name: str, seed: int) -> dict:
 
 def windows_within(folder: Path, name: str, limits: str, seed: int) -> dict:
     """The best-validated point, and what some test windows take in the emulator."""
-    train, test = sets_of(folder, name.removesuffix(BY_RECORDING))
-    train = replace(train, groups=train.levels[:, int(name.endswith(BY_RECORDING))])
+    train, test = sets_of(folder, name)
     model = WindowClassifier(CompactClassifier(**LIMITS[limits], random_state=seed))
     _, seconds = timed(
         lambda: model.fit(train, train.y, groups=train.groups), clock=time.process_time
@@ -89,7 +85,7 @@ def window_selections(folder: Path, name: str, limits: str, seed: int) -> dict:
     """Forward selection starts anew, with other prices, for as long as the evolution took."""
     (train, test), rng = sets_of(folder, name), np.random.default_rng(seed)
     search = CompactClassifier(**LIMITS[limits])
-    inputs = WindowInputs.of(search, train.windows, train.channels, train.y)
+    inputs = WindowInputs.of(search, train.windows, train.channels, train.y, None, train.groups)
     problems = inputs.subproblems(np.arange(len(train.y)), rng)
     sets, seconds = timed(evolved, problems, inputs.n_generations, rng, clock=time.process_time)
     problem = inputs.subproblems(np.arange(len(train.y)), rng)[0]
@@ -131,10 +127,7 @@ def main() -> None:
     folder, within = options.data, cases(limits=LIMITS, name=WINDOWS, seed=SEEDS)
     forests = means(measure(forest, cases(name=WINDOWS, seed=SEEDS), folder), "name")
     if "limits" in options.only:
-        more = cases(limits=[*LIMITS][:1], name=[f"gestures{BY_RECORDING}"], seed=SEEDS)
-        found = means(measure(windows_within, within + more, folder), "limits", "name")
-        names = found.index.get_level_values("name").str.removesuffix(BY_RECORDING)
-        found["forest"] = forests.loc[names, "forest"].to_numpy()
+        found = means(measure(windows_within, within, folder), "limits", "name").join(forests)
         found["target"] = found["forest"] + [ABOVE_THE_FOREST[limits] for limits, _ in found.index]
         found.loc[(next(iter(LIMITS)), "activities"), "target"] = min(
             BEST_ON_ACTIVITIES, forests.loc["activities", "forest"]
@@ -152,7 +145,7 @@ def main() -> None:
         found.loc[("mean", ""), :] = found.mean()
         publish("sensors_search", found, 3)
     if "cost" in options.only:
-        fits = [*cases(name=WINDOWS, every=[1]), {"name": "activities", "every": 10}]
+        fits = cases(name=["activities"], every=[10, 1])
         found = measure(default_window_fit, fits, folder, alone=True)
         publish("sensors_default", found.drop(columns="every").set_index("name"), 3)
 

@@ -9,7 +9,7 @@ from paretolearn.program.windows.features import Feature
 from paretolearn.program.windows.prices import prices_on
 from paretolearn.signals.inputs import WindowInputs
 from paretolearn.signals.selection import SharedCosts, Subproblem, evolved
-from paretolearn.signals.separation import Growing, Separation
+from paretolearn.signals.separation import Growing, Separation, with_spread_of_new_groups
 from tests.signals.samples import random_reader, tones
 
 
@@ -50,6 +50,13 @@ def test_of_very_many_classes_the_nearest_pairs_count():
     X = np.random.default_rng(0).normal(size=(800, 3)) + np.c_[99 * (y // 2), 0 * y, 4 * (y % 2)]
     separation = Separation(X.astype(np.float32), y, np.ones(800))
     assert separation.loss([0, 2]) < separation.loss([0, 1]) - 0.03
+
+
+def test_few_groups_are_spread_as_far_as_a_new_one_would_be():
+    y, groups = np.repeat([0, 1], 4), np.array([0, 0, 1, 1, 2, 2, 2, 2])
+    X = np.float32([[8, 10, 10, 12, 1, 2, 3, 4]]).T
+    expected = X[:, 0] + (np.sqrt(3) - 1) * np.array([-1, -1, 1, 1, 0, 0, 0, 0])
+    assert with_spread_of_new_groups(X, y, groups)[:, 0] == pytest.approx(expected)
 
 
 def test_a_label_is_set_against_its_absence_and_weights_count():

@@ -1,5 +1,6 @@
 """The whole model, from windows of raw samples to the user's own classes or labels."""
 
+import time
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -113,7 +114,7 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         unlabelled : like X, optional
             More windows, for the teachers to label. They should be of other recordings than X.
         """
-        search = self._unfitted_search()
+        search, began = self._unfitted_search(), time.time()
         arguments.limits_of(search.device, search.max_bytes, search.max_cycles, search.max_ram)
         check_number("max_time", search.max_time, optional=True)
         require_y(self, search.teacher, y)
@@ -134,8 +135,8 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
             if groups is not None and not (kept := groups != GAP).all():
                 windows, target, groups = windows[kept], target[kept], groups[kept]
                 weights = None if weights is None else weights[kept]
-        inputs = WindowInputs.of(search, windows, channels, target, weights)
-        more = _keywords(inputs, windows, unlabelled)
+        inputs = WindowInputs.of(search, windows, channels, target, weights, groups)
+        more = _keywords(inputs, windows, unlabelled) | {"began": began}
         self.search_ = search._fit(inputs.X, None if y is None else target, weights, groups, **more)
         self.schema_ = X.file_schema if isinstance(X, WindowSet) else _schema_of_arrays(labels)
         self._notes, self._bank = notes, inputs.bank
@@ -238,7 +239,8 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
     ) -> None:
         """Train the same points on the windows of `sets`."""
         windows = np.concatenate([each.windows for each in sets])
-        inputs = WindowInputs.of(self.search_, windows, self._bank.channels, y, bank=self._bank)
+        bank = self._bank
+        inputs = WindowInputs.of(self.search_, windows, bank.channels, y, None, groups, bank)
         more = _keywords(inputs, windows, unlabelled)
         self.search_ = copy(self.search_)._refit(inputs.X, y, groups=groups, **more)
         self._select(self.point_index_)

@@ -16,7 +16,7 @@ from paretolearn.program.windows.prices import Prices, prices_on
 from paretolearn.program.windows.reader import Windows
 from paretolearn.signals.bank import bank_for
 from paretolearn.signals.selection import SharedCosts, Subproblem, evolved
-from paretolearn.signals.separation import Separation
+from paretolearn.signals.separation import Separation, with_spread_of_new_groups
 
 _MOST_ROWS = 20_000
 _N_GENERATIONS = 24
@@ -54,6 +54,7 @@ class WindowInputs(Inputs):
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray
+    groups: np.ndarray | None
     device: str | None
     limits: tuple[int | None, ...]
     n_generations: int
@@ -67,6 +68,7 @@ class WindowInputs(Inputs):
         channels: Sequence[str],
         y: np.ndarray,
         weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
         bank: Windows | None = None,
     ) -> Self:
         """For the device and the limits of `search`. By default the bank is made for `windows`."""
@@ -82,6 +84,7 @@ class WindowInputs(Inputs):
             X=bank(windows),
             y=y,
             weights=np.ones(len(y)) if weights is None else weights,
+            groups=None if groups is None else np.asarray(groups),
             device=search.device,
             limits=(search.max_bytes, search.max_ram, search.max_cycles),
             n_generations=int(min(_N_GENERATIONS, affordable)),
@@ -103,7 +106,10 @@ class WindowInputs(Inputs):
 
     def subproblems(self, rows: np.ndarray, rng: Generator) -> list[Subproblem]:
         rows = rows if len(rows) <= _MOST_ROWS else rng.choice(rows, _MOST_ROWS, replace=False)
-        separation = Separation(self.X[rows], self.y[rows], self.weights[rows])
+        X, y = self.X[rows], self.y[rows]
+        if self.groups is not None:
+            X = with_spread_of_new_groups(X, y, self.groups[rows])
+        separation = Separation(X, y, self.weights[rows])
         tiers = _TIERS if self.device else _TIERS[::2]
         return [Subproblem(separation, self._costs, t.n_features, self._limits(t)) for t in tiers]
 

@@ -7,6 +7,7 @@ so the pairs that are still confused count most, and nothing needs training.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 _MOST_PAIRS = 256
@@ -103,6 +104,23 @@ class Growing:
         self._distances = self._distances + np.square(gap)
         self._gaps = self._gaps - factor * gap
         self._variances = np.maximum(self._variances - np.square(factor), 1e-6)
+
+
+def with_spread_of_new_groups(X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """X, with each class's groups as far from its mean as a new group is likely to be.
+
+    A new one of n + 1 has ``(n + 1) / (n - 1)`` times their variance about that mean. So a feature
+    that differs between a few subjects or recordings is trusted less.
+    """
+    classes = np.unique(y.reshape(len(y), -1), axis=0, return_inverse=True)[1].ravel()
+    spread = X.copy()
+    for own in (np.flatnonzero(classes == k) for k in range(classes.max() + 1)):
+        _, members, sizes = np.unique(groups[own], return_inverse=True, return_counts=True)
+        if (n := len(sizes)) > 1:
+            shares = sparse.csr_array((1 / sizes[members], (members, np.arange(len(own)))))
+            offsets = shares @ X[own] - X[own].mean(axis=0)
+            spread[own] += ((np.sqrt((n + 1) / (n - 1)) - 1) * offsets).astype(X.dtype)[members]
+    return spread
 
 
 def _sides(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

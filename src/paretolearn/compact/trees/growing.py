@@ -48,18 +48,23 @@ def grown(
     waiting: list[tuple[float, int, Test]] = []
     nodes: list[int] = []
     tests: list[Test] = []
+    n_weighed = 0
     while len(nodes) + 1 < n_leaves:
         check_deadline()
-        for node in range(max(len(sides) - 2, 0), len(sides)):
+        for node in range(n_weighed, len(sides)):
             gain, test = splitter.best(sides[node].rows, stats, columns)
             if gain:
                 heappush(waiting, (-gain, node, test))
+        n_weighed = len(sides)
         if not waiting:
             break
         _, node, test = heappop(waiting)
-        sides += splitter.sides(sides[node].rows, stats, test)
-        nodes.append(node)
-        tests.append(test)
+        pair = splitter.sides(sides[node].rows, stats, test)
+        # In a large pure node, rounding can give a gain to a test that divides nothing.
+        if all(len(side.rows) for side in pair):
+            sides += pair
+            nodes.append(node)
+            tests.append(test)
     return Tree(nodes, tests, np.array([side.sums for side in sides]))
 
 
