@@ -78,22 +78,24 @@ def encoder_alone(data: Path, name: str) -> dict:
         return peers.loss(truth, peers.tuned(fit, [3, 10, 30, 100], texts[rows], y[rows])[0](new))
 
     vectors([*new, *texts] if y.ndim == 1 else new)
-    few = np.mean([loss(few_of(y, seed)) for seed in SEEDS[name]])
-    return {
-        "few": few,
-        "all": loss(slice(None)) if y.ndim == 1 else np.nan,
-        "bytes": encoder.n_bytes,
-    }
+    found = {f"few {seed}": loss(few_of(y, seed)) for seed in SEEDS[name]}
+    return found | {"all": loss(slice(None)) if y.ndim == 1 else np.nan, "bytes": encoder.n_bytes}
 
 
-def report_text(data: Path, name: str) -> None:
+def cases_of(name: str) -> list[dict]:
     settings = [*SETTINGS][: None if name == "banking77" else -1]
-    cases = [{"name": name, "setting": s, "seed": seed} for seed in SEEDS[name] for s in settings]
-    ours = measure(taught, cases, data, alone=True).groupby("setting", sort=False)
+    return [{"name": name, "setting": s, "seed": seed} for seed in SEEDS[name] for s in settings]
+
+
+def report_text(data: Path, name: str, cases: list[dict]) -> None:
+    ours = measure(taught, cases, data, alone=True)
     peer = measure(encoder_alone, [{"name": name}], data).iloc[0]
-    table = ours[[f"{size} KB" for size in KILOBYTES]].mean()
-    table[f"the encoder, {peer['bytes'] / 1e6:.0f} MB"] = [peer[s.split()[0]] for s in settings]
+    title = f"the encoder, {peer['bytes'] / 1e6:.0f} MB"
+    ours[title] = [peer["all" if SETTINGS[c["setting"]][0] else f"few {c['seed']}"] for c in cases]
+    ours = ours.groupby("setting", sort=False)
+    table = ours[[*(f"{size} KB" for size in KILOBYTES), title]].mean()
     table = 1 - table if SCORING[name] else table
+    table.insert(0, "seeds", ours.size())
     publish(f"teachers_{name}", table.join(ours[["cpu_seconds", "peak_gb"]].max()), digits=3)
 
 
@@ -131,4 +133,7 @@ def report_adult(data: Path) -> None:
 if __name__ == "__main__":
     options = arguments(__doc__, *SEEDS)
     for name in options.only:
-        report_adult(options.data) if name == "adult" else report_text(options.data, name)
+        if name == "adult":
+            report_adult(options.data)
+        else:
+            report_text(options.data, name, cases_of(name))

@@ -76,22 +76,24 @@ def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> Iterator[Disti
             logits.append(memo.mapped(workers, _logits, tasks, phase))
     if driver.is_interrupted:
         raise KeyboardInterrupt
-    of_folds = [np.stack(of_fold) for of_fold in zip(*logits, strict=True)]
+    of_folds = list(zip(*logits, strict=True))
+    held_out = [
+        np.stack([each[fold.held_out] for each in of_fold])
+        for fold, of_fold in zip(ready, of_folds, strict=True)
+    ]
     tuning = replace(tuning, teachers=dict([*tuning.teachers.items()][: len(logits) - 1]))
     if len(ready) > 1:
-        held_out = [each[:, fold.held_out] for fold, each in zip(ready, of_folds, strict=True)]
         truth = ready[0].data.labelled[np.concatenate([fold.test for fold in ready])]
         most = [np.inf, *(ready[0].data.teachers[number].most_weight for number in tuning.teachers)]
         blend = blend_of(np.concatenate(held_out, axis=1), truth, most)
         tuning = replace(tuning, blend=tuple(blend))
     blended = [np.tensordot(np.array(tuning.blend, np.float32), each, 1) for each in of_folds]
+    del logits, of_folds  # with many classes, they are most of a fit's memory
     ranking = driver.workers((ready, blended, tuning), local=True)
     sets = ranking.map(distillation_set, positions, "Ranking the inputs")
-    for made, fold, of_fold in zip(sets, ready, of_folds, strict=True):
-        has_own = fold.data.has_own_teacher and tuning.teachers
-        yield (
-            replace(made, own_teacher_logits=of_fold[1, fold.held_out].copy()) if has_own else made
-        )
+    has_own = ready[0].data.has_own_teacher and tuning.teachers
+    for made, said in zip(sets, held_out, strict=True):
+        yield replace(made, own_teacher_logits=said[1]) if has_own else made
 
 
 def _logits(shared: tuple[list[Fold], Tuning], task: tuple[int, int]) -> np.ndarray:
