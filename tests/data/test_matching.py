@@ -11,7 +11,7 @@ TRAIN = """zone,paid,day,size,class
 02,FALSE,01/02/2024,2.5,b
 10,TRUE,02/02/2024,tbd,a
 """
-DAY = 19754  # 1 February 2024
+DAY = 19754, 3, 2  # 1 February 2024, with its weekday and month
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def encoded(train, path):
 )
 def test_one_row_is_read_as_the_training_file_was(write, text):
     train = load_dataset(write(TRAIN, "train.csv"), missing="tbd")
-    assert encoded(train, write(text)) == [[0, 1, 0, 1, DAY, 2]]
+    assert encoded(train, write(text)) == [[0, 1, 0, 1, *DAY, 2]]
 
 
 def test_a_workbook_matches_a_model_from_csv(write, tmp_path):
@@ -52,7 +52,7 @@ def test_a_workbook_matches_a_model_from_csv(write, tmp_path):
         "day": pd.Timestamp("2024-02-01"),
     }
     pd.DataFrame(new).to_excel(tmp_path / "new.xlsx", index=False)
-    assert encoded(train, tmp_path / "new.xlsx") == [[0, 1, 0, 1, DAY, 4], [0, 0, 0, 0, DAY, 2]]
+    assert encoded(train, tmp_path / "new.xlsx") == [[0, 1, 0, 1, *DAY, 4], [0, 0, 0, 0, *DAY, 2]]
     assert "'77'" in load_features(tmp_path / "new.xlsx", train.schema).notices[0]
 
 

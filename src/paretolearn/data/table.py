@@ -85,12 +85,15 @@ class Table:
         What the user should know about how the file was read.
     free_text : list of str
         The columns that hold free text, whether or not they are in `X` as that.
+    whole_dates : frozenset of str
+        The columns that, if they are dates, are not to give their weekday, month and hour too.
     """
 
     X: Any
     columns: list[Column]
     notices: list[str]
     free_text: list[str] = field(default_factory=list)
+    whole_dates: frozenset[str] = frozenset()
 
     @property
     def feature_names(self) -> list[str]:

@@ -50,9 +50,8 @@ class CompactPoints(Points):
         if given.unlabelled is not None:
             more = unlabelled_table(given.unlabelled, table, schema)
         directions = directions_by_column(search.monotonic_cst, schema)
-        as_cells = Encoder(
-            None, as_cells=True, whole_dates={n for n in directions if directions[n]}
-        )
+        table = replace(table, whole_dates=frozenset(filter(directions.get, directions)))
+        as_cells = Encoder(None, as_cells=True)
         cells = as_cells.fit_transform(table, unlabelled=more)
         if more and more is not given.unlabelled:  # a file's reader has said them
             as_cells.notices_ += [f"In the unlabelled rows: {notice}" for notice in more.notices]

@@ -42,6 +42,7 @@ from paretolearn.multilabel.targets import label_classes
 from paretolearn.pareto.front import Front
 from paretolearn.runtime.arguments import check_count
 from paretolearn.runtime.frames import as_pandas
+from paretolearn.search.checkpoint import OtherFitError
 from paretolearn.search.estimator import SearchEstimator, pick_point
 from paretolearn.validation.fitting import group_argument, takes_weights, weight_argument
 from paretolearn.validation.predictions import probabilities_of
@@ -169,10 +170,16 @@ class TableClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
             notes += ["Validation kept the copies of a row in one fold."] * (groups is not None)
         metadata = _metadata(search, sample_weight=sample_weight, groups=groups)
         metadata |= _more_rows(search, given, unlabelled, began=began)
+        arguments = schema, None if y is None else target
         with scoring_on(search, None if table is X else given):
-            fitted = points.fitted_to(
-                search, table, schema, None if y is None else target, **metadata
-            )
+            try:
+                fitted = points.fitted_to(search, table, *arguments, **metadata)
+            except OtherFitError:
+                # Formats 1 and 2 read a date as its days alone, and their fits go on that way.
+                if not (dates := frozenset(c.name for c in table.columns if c.kind == "date")):
+                    raise
+                as_begun = replace(table, whole_dates=dates)
+                fitted = points.fitted_to(search, as_begun, *arguments, **metadata)
         self._take_over(*fitted, target)
         self.schema_, self._notes = schema, [*table.notices, *self.encoder_.notices_, *notes]
         self.n_features_in_ = len(

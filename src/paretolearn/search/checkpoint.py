@@ -27,6 +27,10 @@ _LONGEST_PAUSE = 30  # times SECONDS_BETWEEN_SAVES
 _HEADER = ("format_version", "seed", "identity")
 
 
+class OtherFitError(ValueError):
+    """A checkpoint belongs to other data or settings."""
+
+
 class Checkpoint:
     """Opens `folder`, which the caller has locked.
 
@@ -72,7 +76,7 @@ class Checkpoint:
     def refuse_changes(self, known: Identity, identity: Identity) -> None:
         changed = [name for name, value in identity.items() if known.get(name, value) != value]
         if names := dict.fromkeys(name.partition(":")[0] for name in changed):
-            raise ValueError(
+            raise OtherFitError(
                 f"The checkpoint in {self._folder} belongs to a fit with other "
                 f"{', '.join(names)}. Restore them, or use another folder."
             )

@@ -1,7 +1,6 @@
 """Turn the user's columns into a matrix of numbers, as learned from the training rows."""
 
 import warnings
-from collections.abc import Collection
 from copy import copy
 from dataclasses import asdict, replace
 from typing import Any, Literal, Self
@@ -50,8 +49,6 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     as_cells : bool, default=False
         Keep missing values as NaN, and give a column of categories as one index. A search for
         compact models takes these, and decides itself what to fill in and which categories to read.
-    whole_dates : collection of str, default=()
-        The columns that, if they are dates, are not to give their weekday, month and hour too.
 
     Attributes
     ----------
@@ -74,13 +71,11 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         one_per_column: bool = False,
         dense: bool = False,
         as_cells: bool = False,
-        whole_dates: Collection[str] = (),
     ) -> None:
         self.scaling = scaling
         self.one_per_column = one_per_column
         self.dense = dense
         self.as_cells = as_cells
-        self.whole_dates = whole_dates
 
     @property
     def columns_(self) -> list[str]:
@@ -115,7 +110,7 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self.notices_: list[str] = []
         self.is_sparse_ = X.is_sparse and not self.dense
         for position, column in enumerate(X.columns):
-            is_whole = self.one_per_column or X.is_sparse or column.name in self.whole_dates
+            is_whole = self.one_per_column or X.is_sparse or column.name in X.whole_dates
             if column.kind == "date" and not is_whole:
                 self.codings_.append(as_date(column.name, X.series(position)))
             elif self.one_per_column or column.is_zero_one or column.kind in ("number", "date"):
