@@ -218,7 +218,7 @@ def _loaded(data: Path, order_by: str | None, reading: dict[str, Any]) -> window
     def holdout_of(test: Path | None, more: Path | None, formats: Any, **settings: Any) -> Holdout:
         return Holdout(
             data=dataset,
-            test=test and load_test_dataset(test, *like, **formats),
+            test=load_test_dataset(test, *like, **formats) if test else None,
             unlabelled=more and load_features(more, *like, **formats),
             **settings,
         )

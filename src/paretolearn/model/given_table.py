@@ -33,7 +33,7 @@ def unlabelled_table(rows: Any, table: Table, schema: Schema) -> Table | None:
 
 def without_held_out(unlabelled: Table, held_out: Table) -> Table:
     """Texts that differ only in case or punctuation are copies too."""
-    is_copy = np.isin(*(row_digests(_normalised(table)) for table in (unlabelled, held_out)))
+    is_copy = np.isin(row_digests(_normalised(unlabelled)), row_digests(_normalised(held_out)))
     notices = [f"In the unlabelled file: {notice}" for notice in unlabelled.notices]
     if is_copy.any():
         notices.append(

@@ -121,10 +121,11 @@ def _fitted(
 def _require_same_targets(
     frozen: Any, said: Predictions, y: np.ndarray, classes: np.ndarray | None
 ) -> None:
-    theirs, ours = (
-        f"{found.shape[1]} labels" if found.ndim == 2 else f"the classes {np.unique(of).tolist()}"
-        for found, of in ((said.predicted, getattr(frozen, "classes_", ())), (y, classes))
-    )
+    def described(found: np.ndarray, known: Any) -> str:
+        is_flat = found.ndim == 1
+        return f"the classes {np.unique(known).tolist()}" if is_flat else f"{len(found.T)} labels"
+
+    theirs, ours = described(said.predicted, getattr(frozen, "classes_", ())), described(y, classes)
     is_same = said.predicted.shape[1:] == y.shape[1:]
     if not (is_same and (classes is None or set(frozen.classes_) == set(classes))):
         raise ValueError(

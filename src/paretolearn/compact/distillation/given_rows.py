@@ -52,7 +52,7 @@ class JoinedRows:
     """
 
     table: Any
-    kind: type
+    kind: Any
     is_flat: bool
     places: np.ndarray
     finders: Mapping[int, Callable[[list[str]], Any]]

@@ -71,7 +71,7 @@ class TextRecipe(Recipe):
         """The numbers, and the commonest terms with their inverse document frequencies."""
         cells, first = labelled.rows, inputs.columns[self.n_numbers]
         parts = [part for part in (cells, self.unlabelled) if part is not None]
-        counts = sum(np.bincount(part.indices, minlength=part.shape[1]) for part in parts)
+        counts = np.sum([np.bincount(p.indices, minlength=p.shape[1]) for p in parts], axis=0)
         counts, n_texts = self.without_repeats(counts[first:]), sum(p.shape[0] for p in parts)
         n_kept = np.clip((counts >= _LEAST_TEXTS).sum(), 1, _MOST_CANDIDATES)
         kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
