@@ -28,7 +28,8 @@ _MUCH_SLOWER = 2
 _HOPELESS, _N_STEPS_TO_JUDGE = 1.15, 3
 # What a loss can still fall by, in multiples of its last fall.
 _REMAINING_GAIN = 2
-_GAIN_OF_FULL_TRAINING, _CLOSE = 0.94, 1.02
+_GAIN_OF_FULL_TRAINING = 0.25  # as a share of what a trial lacks to the teachers
+_CLOSE = 1.02
 # What a larger model must gain. One that is not nested costs more to finish, the larger it is.
 _LEAST_GAIN_IF_NESTED, _LEAST_GAIN, _AT_BYTES = 0.001, 0.005, 1024
 
@@ -112,10 +113,9 @@ class BudgetProblem:
                 self.try_seeds()
             trials = self.seeds | self.trials(population)
         trials = {c: trial for c, trial in trials.items() if self._fits(c, trial)}
-        hoped = {
-            c: trial.loss * (1 if c.family.is_nested else _GAIN_OF_FULL_TRAINING)
-            for c, trial in trials.items()
-        }
+        floor, hoped = self.students.sets[0].teachers_loss, {c: t.loss for c, t in trials.items()}
+        for candidate in (c for c in trials if not c.family.is_nested):
+            hoped[candidate] -= _GAIN_OF_FULL_TRAINING * max(hoped[candidate] - floor, 0)
         kept: dict[Candidate, Trial] = {}
         for candidate in sorted(trials, key=lambda c: (self.students.budgets[c.budget].size, c)):
             rivals = self._rivals(candidate, trials)

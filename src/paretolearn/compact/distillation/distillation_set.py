@@ -28,6 +28,8 @@ class DistillationSet:
         The labelled ones with their own targets.
     validation : Examples
         The cells of the held-out rows, and of synthetic ones near them. They steer the search.
+    teachers_loss : float
+        On `validation`. A student can hardly do better. It is 0 with no teachers.
     test : ndarray
         The positions of the held-out rows.
     scaled : list of (Scaling, matrix)
@@ -49,6 +51,7 @@ class DistillationSet:
     taught: Examples
     truth: Examples
     validation: Examples
+    teachers_loss: float
     test: np.ndarray
     scaled: list[tuple[Scaling, Any]]
     orders: list[np.ndarray]
@@ -98,6 +101,7 @@ def distillation_set(
     everything = Examples(fold.cells, targets, weights, truth.softmax)
     taught = everything[: fold.n_training] if tuning.teachers else truth
     validation = everything[fold.n_training :] if tuning.teachers else held_out
+    loss = validation.log_loss(logits[fold.n_training :]) if tuning.teachers and len(fold.test) else 0
 
     scaled = [(fold.scaling, fold.scaled[: len(taught.targets)])]
     if tuning.logs:
@@ -115,6 +119,7 @@ def distillation_set(
         taught,
         truth,
         validation,
+        loss,
         fold.test,
         scaled,
         orders,
