@@ -12,6 +12,7 @@ from paretolearn.compact.distillation.ranking import forward_order
 from paretolearn.compact.distillation.scaling import standard_scaling
 from paretolearn.compact.examples import Examples
 from paretolearn.compact.networks import adam
+from paretolearn.compact.networks.lbfgs import converged
 from paretolearn.compact.networks.training import (
     OptimiserSettings,
     Weights,
@@ -134,3 +135,17 @@ def test_sparse_rows_are_scaled_as_dense_ones():
     X = X[:, :3]
     assert from_sparse(sparse.csr_array(X)).toarray() == pytest.approx(plain(X), abs=1e-5)
     assert np.average(plain(X)[:, :2] ** 2, axis=0, weights=weights) == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("is_softmax", [True, False])
+def test_no_small_step_improves_on_a_converged_network(is_softmax):
+    taught, rng = examples(is_softmax), np.random.default_rng(0)
+
+    def penalised(layers):
+        penalty = sum(np.square(layer[:-1]).sum() for layer in layers) / 2
+        return 40 * log_loss(Weights(layers, 0), taught) + penalty
+
+    start = Weights.random([6, 4, 3], 0, rng)
+    layers = converged(start, taught, 1.0, 500).layers
+    moved = ([layer + rng.normal(0, 0.02, layer.shape) for layer in layers] for _ in range(100))
+    assert penalised(layers) < min(map(penalised, moved)) < penalised(start.layers)

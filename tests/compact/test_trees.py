@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 from paretolearn.compact.examples import Examples, activation
 from paretolearn.compact.inputs import NUMBER, Inputs
+from paretolearn.compact.loss import loss_and_stats
 from paretolearn.compact.trees.binning import MISSING, Binning
 from paretolearn.compact.trees.boosting import boosted_trees
-from paretolearn.compact.trees.loss import loss_and_stats
 from paretolearn.compact.trees.rule_growing import RuleGrower
 from paretolearn.compact.trees.rule_sums import RuleSum
 from paretolearn.compact.trees.splitting import Splitter
@@ -136,6 +136,7 @@ def test_rules_are_short_distinct_within_their_budget_and_restored_whole(seed):
     total, binning = grown_sum(seed)
     assert len(set(total.rules)) == len(total.rules) <= 12
     assert max(total.depths) <= 3
+    assert len({*total._conditions}) == len(total.rules) + 1
     again = RuleSum(total.examples, total.directions)
     again.restore(total.state(), binning)
     assert np.array_equal(again.logits(), total.logits())

@@ -101,7 +101,9 @@ def distillation_set(
     everything = Examples(fold.cells, targets, weights, truth.softmax)
     taught = everything[: fold.n_training] if tuning.teachers else truth
     validation = everything[fold.n_training :] if tuning.teachers else held_out
-    loss = validation.log_loss(logits[fold.n_training :]) if tuning.teachers and len(fold.test) else 0
+    loss = (
+        validation.log_loss(logits[fold.n_training :]) if tuning.teachers and len(fold.test) else 0
+    )
 
     scaled = [(fold.scaling, fold.scaled[: len(taught.targets)])]
     if tuning.logs:

@@ -14,6 +14,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from paretolearn.compact.distillation.synthetic import spacing
 from paretolearn.compact.examples import Examples
+from paretolearn.compact.networks.lbfgs import converged
 from paretolearn.compact.networks.training import OptimiserSettings, Weights, rate_for, train
 from paretolearn.compact.trees.binning import Binning
 from paretolearn.compact.trees.boosting import boosted_trees
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from paretolearn.compact.distillation.fold import Fold
 
 _MOST_KERNEL_ROWS = 3000
+_MOST_SHARP_ROWS, _SHARP_EFFORT = 5000, 4_000_000
 _MOST_WHITENED = 512
 _MOST_FOREST_ROWS = 10_000
 _MOST_BOOSTED_COLUMNS, _MOST_ROWS_FOR_ROUNDS = 512, 250_000
@@ -82,14 +84,14 @@ def network(fold: "Fold", rng: Generator, noise: float, decay: float) -> np.ndar
     return train(start, examples, settings, rng).scores(fold.scaled)
 
 
-def sharp_network(fold: "Fold", rng: Generator, decay: float) -> np.ndarray:
-    """With no noise, and trained until it fits. It finds thin classes and clean boundaries."""
-    examples = fold.labelled
-    n_inputs = examples.rows.shape[1]
-    n_steps = int(np.clip(80_000 / (n_inputs + examples.n_scores + 10), 300, 4000))
-    settings = OptimiserSettings(n_steps, 64, 2 * rate_for(n_inputs), decay)
+def sharp_network(fold: "Fold", rng: Generator, penalty: float) -> np.ndarray:
+    """With no noise, and trained to its optimum. It finds thin classes and clean boundaries."""
+    examples = fold.labelled.sample(_MOST_SHARP_ROWS, rng)
+    n_rows, n_inputs = examples.rows.shape
+    n_values = (n_rows + 200) * (n_inputs + examples.n_scores + 10)
     start = Weights.random([n_inputs, 64, examples.n_scores], 0, rng, examples.prior_scores)
-    return train(start, examples, settings, rng).scores(fold.scaled)
+    n_iterations = int(np.clip(_SHARP_EFFORT / n_values, 25, 300))
+    return converged(start, examples, penalty, n_iterations).scores(fold.scaled)
 
 
 def kernel(
@@ -174,7 +176,7 @@ TEACHERS = (
         {"width": (0.2, 0.6, 2, 6, 20), "ridge": (0.0005, 0.005, 0.05, 0.5, 5)},
     ),
     Teacher(network, {"noise": (0.1, 0.3, 0.6), "decay": (0.003, 0.03, 0.3)}),
-    Teacher(sharp_network, {"decay": (0.0005, 0.005, 0.05)}),
+    Teacher(sharp_network, {"penalty": (0.02, 0.1, 0.5, 2, 8)}),
     Teacher(
         boosting, {"length": (0.7, 1.5, 3, 6, 12), "n_leaves": (2, 5, 10, 24, 64)}, is_stepwise=True
     ),

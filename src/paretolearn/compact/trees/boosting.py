@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from paretolearn.compact.examples import Examples
+from paretolearn.compact.loss import loss_and_stats
 from paretolearn.compact.trees.binning import Binning
 from paretolearn.compact.trees.growing import Tree, grown
-from paretolearn.compact.trees.loss import loss_and_stats
 from paretolearn.compact.trees.splitting import Splitter
 
 _RIDGE, _MEMBER_PENALTY = 1.0, 3.0

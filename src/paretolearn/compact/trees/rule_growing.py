@@ -11,8 +11,8 @@ from heapq import nlargest
 
 import numpy as np
 
+from paretolearn.compact.loss import loss_and_stats
 from paretolearn.compact.trees.binning import MISSING, OTHER, Binning, Test
-from paretolearn.compact.trees.loss import loss_and_stats
 from paretolearn.compact.trees.rule_sums import RIDGE, Rule, RuleSum
 from paretolearn.compact.trees.splitting import Splitter
 from paretolearn.runtime.clock import check_deadline
@@ -129,7 +129,7 @@ class RuleGrower:
 
         def unfitness(rule: Rule) -> tuple[bool, bool, bool, int]:
             sign, step = self._total.sign_of(rule), steps[rule.passes] - steps[not rule.passes]
-            is_new = rule not in self._total.numbers
+            is_new = rule not in self._total
             return sign is None, (sign or 0) * step.sum() < 0, is_new, sizes[rule.passes]
 
         return min(Rule(parent, test, True), Rule(parent, test, False), key=unfitness)
@@ -163,7 +163,7 @@ class RuleGrower:
         return self._binning.starts[test.column] + bins
 
     def _fixed_cost(self, parent: _Parent) -> float:
-        is_there = parent.rule is None or parent.rule in self._total.numbers
+        is_there = parent.rule is None or parent.rule in self._total
         return self._rule_bytes * (1 if is_there else 2)
 
     def _cost(self, parent: _Parent, test: Test) -> float:

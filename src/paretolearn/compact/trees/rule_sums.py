@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
 from paretolearn.compact.examples import Examples
+from paretolearn.compact.loss import loss_and_stats
 from paretolearn.compact.trees.binning import MISSING, Binning, Test
-from paretolearn.compact.trees.loss import loss_and_stats
 from paretolearn.program.quantised import Quantised
 from paretolearn.runtime.clock import check_deadline
 
@@ -47,7 +47,8 @@ class RuleSum:
         self.rows = [np.arange(len(examples.targets), dtype=np.uint32)]
         self.depths, self.signs = [0], [0]
         self.weights = examples.prior_scores[None].astype(float)
-        self.numbers: dict[Rule, int] = {}
+        self._conditions: list[frozenset] = [frozenset()]
+        self._numbers = {self._conditions[0]: 0}
 
     def sign_of(self, rule: Rule) -> int | None:
         """None if its tests pull both ways, so that no weight keeps the sum monotonic."""
@@ -65,21 +66,29 @@ class RuleSum:
 
     def include(self, rule: Rule, rows: np.ndarray | None = None) -> int:
         """Its number. A new rule weighs nothing."""
-        if rule not in self.numbers:
+        if rule not in self:
+            self._conditions.append(self._conditions_of(rule))
             self.signs.append(self.sign_of(rule) or 0)
             self.depths.append(self.depths[rule.parent] + 1)
             self.rules.append(rule)
             self.rows.append(self.rows_of(rule) if rows is None else rows)
             self.weights = np.vstack([self.weights, 0 * self.weights[0]])
-            self.numbers[rule] = len(self.rules)
-        return self.numbers[rule]
+            self._numbers[self._conditions[-1]] = len(self.rules)
+        return self._numbers[self._conditions_of(rule)]
+
+    def __contains__(self, rule: Rule) -> bool:
+        """With its tests in any order."""
+        return self._conditions_of(rule) in self._numbers
+
+    def _conditions_of(self, rule: Rule) -> frozenset:
+        return self._conditions[rule.parent] | {(rule.test, rule.passes)}
 
     def cut_to(self, n_rules: int) -> None:
         del self.rules[n_rules:]
-        for values in self.rows, self.depths, self.signs:
+        for values in self.rows, self.depths, self.signs, self._conditions:
             del values[n_rules + 1 :]
         self.weights = self.weights[: n_rules + 1]
-        self.numbers = {rule: number for number, rule in enumerate(self.rules, start=1)}
+        self._numbers = {each: number for number, each in enumerate(self._conditions)}
 
     def state(self) -> list[np.ndarray]:
         genes = [(rule.parent, rule.test.column, rule.passes) for rule in self.rules]
