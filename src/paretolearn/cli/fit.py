@@ -219,7 +219,7 @@ def _loaded(data: Path, order_by: str | None, reading: dict[str, Any]) -> window
         return Holdout(
             data=dataset,
             test=load_test_dataset(test, *like, **formats) if test else None,
-            unlabelled=more and load_features(more, *like, **formats),
+            unlabelled=load_features(more, *like, **formats) if more else None,
             **settings,
         )
 
