@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -401,3 +402,13 @@ def test_the_readers_limits_show_the_point_that_pick_would_give(show):
         page.get_by_label(label).fill("")
     assert page.locator(".beyond").count() == 0
     assert page.locator("#points .selected.picked").count() == 1
+
+
+def test_long_ticks_do_not_run_together_on_a_small_phone(show):
+    run = bytes_run()
+    huge = {name: replace(score, size=2**18) for name, score in run.baselines.items()}
+    page = show(replace(run, baselines=huge), **SMALL_PHONE)
+    ticks = page.locator("#front .chart").first.locator("text.x:visible").all()
+    boxes = [tick.bounding_box() for tick in ticks]
+    assert len(boxes) > 2
+    assert all(left["x"] + left["width"] < right["x"] for left, right in pairwise(boxes))
