@@ -98,7 +98,7 @@ def assert_shows(page, run, point):
         assert np.array_equal(drawn_code(page), run.front.solutions[point])
     else:
         columns = replace(run, point=point).picked.required_columns_
-        assert sorted(page.locator(".features span.name").all_text_contents()) == sorted(columns)
+        assert sorted(page.locator("#columns span.name").all_text_contents()) == sorted(columns)
     if run.is_multilabel:
         measures = label_measures(run.scores[point])
         assert {row[0]: row[1:5] for row in cells(page, "#labels")} == {
@@ -353,9 +353,9 @@ def test_the_columns_are_ranked_with_numbers(show):
     page = show(run)
     assert "Ranked by" in page.inner_text("#reads")
     share_of = dict(zip(run.model.encoder_.columns_, run.front.solutions.mean(axis=0), strict=True))
-    shares = [share_of[name] for name in page.locator(".features span.name").all_text_contents()]
+    shares = [share_of[name] for name in page.locator("#columns span.name").all_text_contents()]
     assert shares == sorted(shares, reverse=True)
-    assert page.locator(".share").all_inner_texts() == [f"{share:.0%}" for share in shares]
+    assert page.locator("#columns .share").all_inner_texts() == [f"{share:.0%}" for share in shares]
     assert page.locator(".rank").all_inner_texts() == [str(shares.index(s) + 1) for s in shares]
 
 
