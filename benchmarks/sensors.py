@@ -137,7 +137,7 @@ def main() -> None:
         costs = found.loc[:, "features":"CPU seconds"]
         publish("sensors_costs", costs.round().astype(int))
     if "peers" in options.only:
-        rockets = measure(minirocket, cases(name=WINDOWS, seed=SEEDS), folder, alone=True)
+        rockets = measure(minirocket, cases(name=WINDOWS, seed=SEEDS), folder)
         flash = measure(forest_on_a_chip, cases(name=WINDOWS), folder).set_index("name")
         publish("sensors_peers", forests.join([means(rockets, "name")["MiniRocket"], flash]), 3)
     if "search" in options.only:

@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from paretolearn.export.emulation.toolchain import compiled, linked, sizes_of
 from paretolearn.program.devices import DEVICES
 
+N_KERNELS = 1680  # a sixth of its default, to keep the benchmark short
 CALLER = """
 #include "forest.h"
 int classify(const int16_t *row) {{ return forest_predict(row, {width}); }}
@@ -41,5 +42,7 @@ def forest_flash(train) -> int:
 def minirocket_error(train, test, seed: int) -> float:
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    model = MiniRocketClassifier(random_state=seed).fit(train.windows, train.y.astype(str))
+    model = MiniRocketClassifier(N_KERNELS, random_state=seed).fit(
+        train.windows, train.y.astype(str)
+    )
     return float(np.mean(model.predict(test.windows) != test.y.astype(str)))

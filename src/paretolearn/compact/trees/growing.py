@@ -10,6 +10,8 @@ from paretolearn.compact.trees.splitting import Side, Splitter
 from paretolearn.runtime.clock import check_deadline
 from paretolearn.runtime.compiled import compiled
 
+_MOST_DEPTH = 64  # exports walk a tree by recursion
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -48,21 +50,21 @@ def grown(
     waiting: list[tuple[float, int, Test]] = []
     nodes: list[int] = []
     tests: list[Test] = []
-    n_weighed = 0
+    n_weighed, depths = 0, [0]
     while len(nodes) + 1 < n_leaves:
         check_deadline()
         for node in range(n_weighed, len(sides)):
             gain, test = splitter.best(sides[node].rows, stats, columns)
-            if gain:
+            if gain and depths[node] < _MOST_DEPTH:
                 heappush(waiting, (-gain, node, test))
         n_weighed = len(sides)
         if not waiting:
             break
         _, node, test = heappop(waiting)
         pair = splitter.sides(sides[node].rows, stats, test)
-        # In a large pure node, rounding can give a gain to a test that divides nothing.
-        if all(len(side.rows) for side in pair):
+        if all(len(side.rows) for side in pair):  # otherwise its gain was only rounding
             sides += pair
+            depths += [depths[node] + 1] * 2
             nodes.append(node)
             tests.append(test)
     return Tree(nodes, tests, np.array([side.sums for side in sides]))
