@@ -27,7 +27,8 @@ _MOST_KERNEL_ROWS = 3000
 _MOST_SHARP_ROWS, _SHARP_EFFORT = 5000, 4_000_000
 _MOST_WHITENED = 512
 _MOST_FOREST_ROWS = 10_000
-_MOST_BOOSTED_COLUMNS, _MOST_ROWS_FOR_ROUNDS = 512, 250_000
+_MOST_BOOSTED_COLUMNS = 512
+_MOST_ROWS_IN_ALL_ROUNDS, _FEWEST_ROUNDS, _HIGHEST_RATE = 40_000_000, 600, 0.2
 _ROWS_AT_ONCE = 512
 _LEAST_PROBABILITY = 0.02
 
@@ -159,9 +160,12 @@ def boosting(fold: "Fold", rng: Generator, n_leaves: float, length: float) -> np
     binning = Binning.of(data.labelled[fold.sample], data.inputs, columns)
     examples = data.labelled[fold.train]
     examples, asked = replace(examples, rows=binning(examples.rows)), binning(fold.cells)
-    n_rounds, rate = length * min(len(fold.train), _MOST_ROWS_FOR_ROUNDS) ** 0.5, 0.06
+    n_rounds, rate = length * len(fold.train) ** 0.5, 0.06
     if examples.n_scores > 1:  # a round takes much longer, so there are fewer
         n_rounds, rate = 0.4 * n_rounds, 0.25 if examples.softmax else 0.15
+    most = max(_MOST_ROWS_IN_ALL_ROUNDS / len(fold.train), _FEWEST_ROUNDS)
+    if n_rounds > most:  # on very many rows, fewer and longer steps
+        n_rounds, rate = most, min(rate * n_rounds / most, max(rate, _HIGHEST_RATE))
     logits = np.tile(examples.prior_scores, (len(asked), 1))
     for tree in boosted_trees(examples, binning, 1 + int(n_rounds), int(n_leaves), rate, rng):
         tree.add_to(logits, asked)

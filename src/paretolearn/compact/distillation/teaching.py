@@ -14,10 +14,12 @@ from paretolearn.compact.distillation.tuning import ROWS_TO_TUNE_ON, tuned_stude
 from paretolearn.compact.training_data import Stream, TrainingData
 from paretolearn.search.driver import Driver
 from paretolearn.validation.splitting import Fold as Split
+from paretolearn.validation.splitting import sample_rows
 
 # When each phase ends, as a share of `max_time`.
 _TUNING_ENDS, _TEACHING_ENDS, _RANKING_ENDS = 0.2, 0.4, 0.55
 _CELLS_IN_A_HURRY, _ROWS_IN_A_HURRY = 200_000, 2000
+_MOST_ROWS_FOR_TUNING = 20_000
 _NO_ROWS = np.zeros(0, int)
 
 
@@ -34,7 +36,7 @@ def distillation_sets(
             folds.append(fold_of(data, number, *split))
         n_held_out = np.cumsum([len(fold.test) for fold in folds[:-1]])
         n_tuned = min(int(np.searchsorted(n_held_out, ROWS_TO_TUNE_ON)) + 1, len(splits))
-        tuning = tuned_teachers(folds[:n_tuned], driver, _TUNING_ENDS)
+        tuning = tuned_teachers([*map(_sampled, folds[:n_tuned])], driver, _TUNING_ENDS)
         if driver.stop_reason != "n_generations":  # before the teachers' logits are stored
             driver.stop_storing()
         if not driver.is_interrupted:
@@ -59,6 +61,17 @@ def retaught(data: TrainingData, tuning: Tuning, driver: Driver) -> Distillation
     fold = fold_of(data, 0, np.arange(len(data.labelled.targets)), _NO_ROWS)
     (made,) = _taught([fold], tuning, driver)
     return made
+
+
+def _sampled(fold: Fold) -> Fold:
+    """Tuning fits each teacher many times, so it takes a sample of a large fold."""
+    if len(fold.train) <= _MOST_ROWS_FOR_TUNING:
+        return fold
+    sides = (
+        rows[sample_rows(len(rows), _MOST_ROWS_FOR_TUNING, 0)] for rows in (fold.train, fold.test)
+    )
+    train, test = sides
+    return fold_of(fold.data, fold.number, train, test)
 
 
 def _taught(folds: list[Fold], tuning: Tuning, driver: Driver) -> Iterator[DistillationSet]:
