@@ -28,6 +28,7 @@ nav:
       - MOEA/D-SPAR: moead-spar.md
   - Benchmarks:
       - Protocol, papers and scale: benchmarks.md
+      - Microcontrollers: benchmarks-devices.md
       - Bytes, text and exports: benchmarks-bytes.md
       - Sensors: benchmarks-sensors.md
       - Columns: benchmarks-columns.md
