@@ -14,6 +14,7 @@ from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.compact.loss import loss_and_stats
 from paretolearn.compact.trees.binning import MISSING, Binning
 from paretolearn.compact.trees.boosting import boosted_trees
+from paretolearn.compact.trees.growing import grown
 from paretolearn.compact.trees.rule_growing import RuleGrower
 from paretolearn.compact.trees.rule_sums import RuleSum
 from paretolearn.compact.trees.splitting import Splitter
@@ -160,3 +161,12 @@ def test_a_rounded_sum_keeps_to_its_directions(seed, direction, bits):
             low[:, column] + 1 + seed % 40, len(binning.features[column]) - 1
         )
         assert (sign * (sums(high) - sums(low)) >= -1e-9).all()
+
+
+def test_a_tree_that_peels_off_a_row_at_a_time_stops_at_a_depth():
+    cells = np.eye(200)
+    examples = Examples(cells, np.zeros((200, 1)), np.ones(200), False)
+    binning = Binning.of(examples, Inputs.of_numbers(200), np.arange(200))
+    stats = np.float32(np.column_stack([np.resize([9, -9], 200), np.ones(200)]))
+    splitter = Splitter(binning(cells), binning, ridge=1e-3)
+    assert len(grown(splitter, np.arange(200, dtype=np.uint32), stats, 500).nodes) == 64

@@ -69,8 +69,8 @@ def loaded(
     def holdout_of(test: Path | None, more: Path | None, formats: Any, **settings: Any) -> Any:
         return WindowHoldout(
             data=dataset,
-            test=test and load_test_windows(test, dataset, **formats),
-            unlabelled=more and load_unlabelled_windows(more, dataset, **formats),
+            test=load_test_windows(test, dataset, **formats) if test else None,
+            unlabelled=load_unlabelled_windows(more, dataset, **formats) if more else None,
             **settings,
         )
 

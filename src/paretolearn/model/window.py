@@ -129,15 +129,17 @@ class WindowClassifier(DecidingMixin, ClassifierMixin, SearchEstimator):
         check_samples(windows, channels, range(len(channels)))
         target, labels = target_of(imitated_target(search.teacher, windows) if y is None else y)
         check_consistent_length(windows, target, groups)
-        weights, notes = checked_weights(sample_weight, len(windows)), []
+        weights = checked_weights(sample_weight, len(windows))
+        notes: list[str] = []
         if search.cv is None or isinstance(search.cv, Integral):
             groups, notes = validation_groups(windows, target, groups)
             if groups is not None and not (kept := groups != GAP).all():
                 windows, target, groups = windows[kept], target[kept], groups[kept]
                 weights = None if weights is None else weights[kept]
         inputs = WindowInputs.of(search, windows, channels, target, weights, groups)
-        more = _keywords(inputs, windows, unlabelled) | {"began": began}
-        self.search_ = search._fit(inputs.X, None if y is None else target, weights, groups, **more)
+        more = _keywords(inputs, windows, unlabelled)
+        given = None if y is None else target
+        self.search_ = search._fit(inputs.X, given, weights, groups, began=began, **more)
         self.schema_ = X.file_schema if isinstance(X, WindowSet) else _schema_of_arrays(labels)
         self._notes, self._bank = notes, inputs.bank
         self.n_features_in_ = len(channels)

@@ -204,7 +204,8 @@ def _cut(
 
 def _levels(source: Source, cutting: Cutting, target: Target | None) -> np.ndarray:
     """For each row: its group and its recording, where there are such, and its stretch."""
-    names, levels = source.feature_names, []
+    names = source.feature_names
+    levels: list[np.ndarray] = []
     changes = np.zeros(source.X.shape[0], bool)
     for key in (name for name in (cutting.groups, cutting.recording) if name in names):
         values = source.cells(names.index(key)).indices

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from paretolearn.compact.classifier import CompactClassifier
 from paretolearn.compact.inputs import Inputs
@@ -68,7 +69,7 @@ class WindowInputs(Inputs):
         channels: Sequence[str],
         y: np.ndarray,
         weights: np.ndarray | None = None,
-        groups: np.ndarray | None = None,
+        groups: ArrayLike | None = None,
         bank: Windows | None = None,
     ) -> Self:
         """For the device and the limits of `search`. By default the bank is made for `windows`."""

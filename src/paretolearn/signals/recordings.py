@@ -123,7 +123,7 @@ class WindowSet(Dataset):
 
 def usual_features(windows: np.ndarray, channels: list[str]) -> pd.DataFrame:
     """What one would try without a search: a few statistics, and the log power in equal bands."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, samples in zip(channels, windows.swapaxes(0, 1), strict=True):
         x = samples.astype(float)
         centred = x - x.mean(axis=1, keepdims=True)

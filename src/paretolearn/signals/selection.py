@@ -72,7 +72,7 @@ class Subproblem:
     limits: np.ndarray
 
     def allows(self, chosen: Sequence[int]) -> bool:
-        return len(chosen) <= self.n_features and (self.costs.total(chosen) <= self.limits).all()
+        return len(chosen) <= self.n_features and all(self.costs.total(chosen) <= self.limits)
 
     def forward(self, emphasis: float) -> list[int]:
         """Plain forward selection, until nothing more fits."""
