@@ -21,7 +21,7 @@ MONOTONE = {
     "credit": {"Income": -1, "Seniority": -1, "Assets": -1, "Amount": 1},
     "lending": {"int_rate": 1, "annual_inc": -1, "inq_last_6mths": 1},
 }
-SEEDS = (0, 1, 2)
+N_SEEDS = {"promises": 3, "banking77": 2, "costs": 3, "calibration": 1, "monotone": 1}
 OTHER_SCORINGS = ("balanced_accuracy", "f1", "accuracy")  # one for each seed
 TABLE_BYTES, TEXT_BYTES, MISS = 2048, 16_384, 10
 
@@ -139,12 +139,15 @@ def beside_lightgbm(runs: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def cases_of(part: str, names=TARGETS) -> list[dict]:
+    return [{"name": name, "seed": seed} for seed in range(N_SEEDS[part]) for name in names]
+
+
 def main():
     options = arguments(__doc__, "promises", "costs", "calibration", "monotone")
-    cases = [{"name": name, "seed": seed} for seed in SEEDS for name in TARGETS]
     if "promises" in options.only:
-        texts = [{"name": "banking77", "seed": seed} for seed in SEEDS]
-        runs = measure(promises, cases + texts, options.data).explode("results", ignore_index=True)
+        cases = cases_of("promises") + cases_of("banking77", ["banking77"])
+        runs = measure(promises, cases, options.data).explode("results", ignore_index=True)
         runs = pd.DataFrame(runs["results"].tolist()).assign(name=runs["name"])
         runs.loc[runs["name"] == "banking77", "promise"] += " on banking77"
         both = pd.concat([runs, runs.assign(promise="all")]).groupby("promise", sort=False)
@@ -155,13 +158,18 @@ def main():
             2,
         )
     if "costs" in options.only:
-        publish("decisions_costs", beside_lightgbm(measure(costs, cases, options.data)))
+        publish("decisions_costs", beside_lightgbm(measure(costs, cases_of("costs"), options.data)))
     if "calibration" in options.only:
-        table = measure(calibration, cases, options.data).pivot_table("ratio", "name", "scoring")
+        table = measure(calibration, cases_of("calibration"), options.data).pivot_table(
+            "ratio", "name", "scoring"
+        )
         table.loc["mean"] = table.mean()
         publish("decisions_calibration", table, 3)
     if "monotone" in options.only:
-        publish("decisions_monotone", beside_lightgbm(measure(monotone, cases, options.data)))
+        publish(
+            "decisions_monotone",
+            beside_lightgbm(measure(monotone, cases_of("monotone"), options.data)),
+        )
 
 
 if __name__ == "__main__":
