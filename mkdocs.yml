@@ -30,6 +30,7 @@ nav:
       - Protocol, papers and scale: benchmarks.md
       - Microcontrollers: benchmarks-devices.md
       - Bytes, text and exports: benchmarks-bytes.md
+      - Teachers: benchmarks-teachers.md
       - Sensors: benchmarks-sensors.md
       - Columns: benchmarks-columns.md
       - Learners: benchmarks-codes.md

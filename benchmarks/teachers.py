@@ -74,12 +74,14 @@ def encoder_alone(data: Path, name: str) -> dict:
         model = (OneVsRestClassifier(model) if y.ndim == 2 else model).fit(vectors(some), targets)
         return peers.Fitted(lambda asked: model.decision_function(vectors(asked)), encoder.n_bytes)
 
-    def loss(rows) -> float:
-        return peers.loss(truth, peers.tuned(fit, [3, 10, 30, 100], texts[rows], y[rows])[0](new))
+    def loss(rows, values_of_c) -> float:
+        return peers.loss(truth, peers.tuned(fit, values_of_c, texts[rows], y[rows])[0](new))
 
     vectors([*new, *texts] if y.ndim == 1 else new)
-    found = {f"few {seed}": loss(few_of(y, seed)) for seed in SEEDS[name]}
-    return found | {"all": loss(slice(None)) if y.ndim == 1 else np.nan, "bytes": encoder.n_bytes}
+    # A fifth of few labels is too little to reject a penalty that is far too strong.
+    found = {f"few {seed}": loss(few_of(y, seed), [30, 100]) for seed in SEEDS[name]}
+    found["all"] = loss(slice(None), [3, 10, 30, 100]) if y.ndim == 1 else np.nan
+    return found | {"bytes": encoder.n_bytes}
 
 
 def cases_of(name: str) -> list[dict]:
