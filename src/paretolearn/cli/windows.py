@@ -49,13 +49,13 @@ Recording = Annotated[
 
 def check_flags(given: dict[str, Any]) -> None:
     """`given` has the value of each of `fit`'s flags."""
-    if not given["window"]:
-        if stray := [name for name in ("hop", "recording") if given[name]]:
+    if not given.get("window"):
+        if stray := [name for name in ("hop", "recording") if given.get(name)]:
             raise ValueError(f"--{stray[0]} needs --window N.")
-    elif stray := [name for name in _NOT_FOR_WINDOWS.split() if given[name]]:
+    elif stray := [name for name in _NOT_FOR_WINDOWS.split() if given.get(name)]:
         raise ValueError(f"--window cannot be combined with --{stray[0].replace('_', '-')}.")
-    elif given["cost"] and not asks_for_programs(given["cost"]):
-        raise ValueError(f"--window cannot be combined with --cost {given['cost']}.")
+    elif given.get("cost") and not asks_for_programs(given.get("cost")):
+        raise ValueError(f"--window cannot be combined with --cost {given.get('cost')}.")
 
 
 def loaded(
