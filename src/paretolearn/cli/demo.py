@@ -58,7 +58,7 @@ def demo(
         say()
     run = shlex.quote(str(out / "device"))
     say("Try next:")
-    say(f"  paretolearn pick {run} --max-size 1KB --max-cycles 10000")
+    say(f"  paretolearn pick {run} --max-size 1KB")
     say(f"  paretolearn predict {run} {shlex.quote(str(data))}")
     say(f"  paretolearn export {run} {shlex.quote(str(out / 'digits.c'))}")
 
