@@ -21,7 +21,7 @@ MONOTONE = {
     "credit": {"Income": -1, "Seniority": -1, "Assets": -1, "Amount": 1},
     "lending": {"int_rate": 1, "annual_inc": -1, "inq_last_6mths": 1},
 }
-N_SEEDS = {"promises": 3, "banking77": 2, "costs": 3, "calibration": 1, "monotone": 1}
+N_SEEDS = {"promises": 3, "banking77": 3, "costs": 3, "calibration": 1, "monotone": 1}
 OTHER_SCORINGS = ("balanced_accuracy", "f1", "accuracy")  # one for each seed
 TABLE_BYTES, TEXT_BYTES, MISS = 2048, 16_384, 10
 
