@@ -78,9 +78,11 @@ def encoder_alone(data: Path, name: str) -> dict:
         return peers.loss(truth, peers.tuned(fit, values_of_c, texts[rows], y[rows])[0](new))
 
     vectors([*new, *texts] if y.ndim == 1 else new)
-    # A fifth of few labels is too little to reject a penalty that is far too strong.
-    found = {f"few {seed}": loss(few_of(y, seed), [30, 100]) for seed in SEEDS[name]}
-    found["all"] = loss(slice(None), [3, 10, 30, 100]) if y.ndim == 1 else np.nan
+    every = [3, 10, 30, 100]
+    # Two held-out texts of a class are too few to reject a penalty that is far too strong.
+    of_few = every[2:] if y.ndim == 1 else every
+    found = {f"few {seed}": loss(few_of(y, seed), of_few) for seed in SEEDS[name]}
+    found["all"] = loss(slice(None), every) if y.ndim == 1 else np.nan
     return found | {"bytes": encoder.n_bytes}
 
 
