@@ -30,8 +30,7 @@ _HOPELESS, _N_STEPS_TO_JUDGE = 1.15, 3
 _REMAINING_GAIN = 2
 _GAIN_OF_FULL_TRAINING = 0.25  # as a share of what a trial lacks to the teachers
 _CLOSE = 1.02
-# What a larger model must gain. One that is not nested costs more to finish, the larger it is.
-_LEAST_GAIN_IF_NESTED, _LEAST_GAIN, _AT_BYTES = 0.001, 0.005, 1024
+_LEAST_GAIN_TO_FINISH_NESTED, _LEAST_GAIN_TO_GROW = 0.001, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,9 +121,9 @@ class BudgetProblem:
             least = {other: 1 if other.kind == candidate.kind else _CLOSE for other in rivals}
             if any(hoped[other] * least[other] < hoped[candidate] for other in rivals):
                 continue
-            gain = _LEAST_GAIN * (trials[candidate].program.n_bytes / _AT_BYTES) ** 0.5
+            gain = self.students.sets[0].data.recipe.least_gain(trials[candidate].program.n_bytes)
             enough = hoped[candidate] * (
-                1 + (_LEAST_GAIN_IF_NESTED if candidate.family.is_nested else gain)
+                1 + (_LEAST_GAIN_TO_FINISH_NESTED if candidate.family.is_nested else gain)
             )
             if all(hoped[c] > enough for c in rivals if c in kept and c.kind == candidate.kind):
                 kept[candidate] = trials[candidate]
@@ -147,7 +146,7 @@ class BudgetProblem:
                 lag = self._lag(lineage[-1])
                 if lag > _HOPELESS**2 and len(trials) >= _N_STEPS_TO_JUDGE:
                     break
-                if max(lag - 1, _LEAST_GAIN) > _REMAINING_GAIN * gain:
+                if max(lag - 1, _LEAST_GAIN_TO_GROW) > _REMAINING_GAIN * gain:
                     break
 
     def _lag(self, candidate: Candidate) -> float:

@@ -125,6 +125,10 @@ class Recipe:
         """More than this many are not worth their time on so few rows."""
         return min(24 * n_rows, 100_000)
 
+    def least_gain(self, n_bytes: int) -> float:
+        """The share by which a network's trial must beat the smaller ones to be trained in full."""
+        return 0.005 * (n_bytes / 1024) ** 0.5
+
     def most_units(self, n_rows: int) -> int:
         return int(np.clip(4 * np.sqrt(n_rows), 8, 768))
 

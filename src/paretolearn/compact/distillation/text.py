@@ -114,6 +114,10 @@ class TextRecipe(Recipe):
     def most_weights(self, n_rows: int) -> int:
         return min(40 * n_rows, 300_000)
 
+    def least_gain(self, n_bytes: int) -> float:
+        """A brief trial hardly sees the rare terms that a larger model adds."""
+        return 0.0
+
     def shapes(self, n_bytes: int, n_inputs: int, n_scores: int) -> list[Shape]:
         """Long codes of one or two bits a weight keep more than short codes of exact ones."""
         bits = int(np.clip(np.log2(n_bytes) / 2 - 3, 2, 5))
