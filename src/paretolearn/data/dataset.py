@@ -64,7 +64,8 @@ class Schema:
             Column(**column | {"categories": tuple(column["categories"])})
             for column in state["columns"]
         ]
-        return replace(cls(**{"counts_ticks": True} | state), columns=columns)
+        earlier: dict[str, Any] = {"counts_ticks": True}  # what a format without the key meant
+        return replace(cls(**earlier | state), columns=columns)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
