@@ -33,11 +33,13 @@ BEST_ON_ACTIVITIES = 0.05
 N_EMULATED = 20
 
 
-@cache
-def sets_of(folder: Path, name: str):
+def _read(folder: Path, name: str):
     path = folder / "sensors" / f"{name}_train.csv.gz"
     train = load_windows(path, WINDOWS[name], None, "recording", target="kind", groups="subject")
     return train, load_test_windows(path.with_name(f"{name}_test.csv.gz"), train)
+
+
+sets_of = cache(_read)  # a new process cannot be sent this, and reads for itself
 
 
 def forest(folder: Path, name: str, seed: int) -> dict:
@@ -104,7 +106,7 @@ def window_selections(folder: Path, name: str, limits: str, seed: int) -> dict:
 
 def default_window_fit(folder: Path, name: str, every: int) -> dict:
     """With no device and no limits, on one recording in `every`."""
-    train, test = sets_of(folder, name)
+    train, test = _read(folder, name)
     train = train.take(train.levels[:, 1] % every == 0)
     model = WindowClassifier(CompactClassifier(random_state=0))
     _, seconds = timed(

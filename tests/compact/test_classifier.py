@@ -12,7 +12,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 from sklearn.model_selection import KFold
 
 from paretolearn import CompactClassifier, load_model, save_model
-from paretolearn.compact import classifier
+from paretolearn.compact import fitting, students
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 from paretolearn.program.rules import Trees
@@ -74,14 +74,14 @@ def test_storing_changes_no_point(fitted, tmp_path):
 
 
 def test_the_loss_is_that_of_stored_models_on_rows_that_they_never_saw(monkeypatch):
-    (X, y), seen, front_of = classes(3, 90), [], classifier.front_of
+    (X, y), seen, front_of = classes(3, 90), [], fitting.front_of
 
     def spy(*arguments):
         front, points = front_of(*arguments)
         seen.extend(points)
         return front, points
 
-    monkeypatch.setattr(classifier, "front_of", spy)
+    monkeypatch.setattr(fitting, "front_of", spy)
     search, tests = small(cv=KFold(3)).fit(X, y), np.split(np.arange(90), 3)
     for loss, point in zip(search.front_.objectives[:, 0], seen, strict=True):
         pairs = zip(point.finalist.of_folds, tests, strict=True)
@@ -155,11 +155,14 @@ def test_workers_and_caches_change_nothing(monkeypatch):
 @pytest.mark.parametrize("max_time", [1, 40, 90])
 def test_a_fit_that_the_clock_stops_spans_the_sizes(max_time, monkeypatch):
     (X, y), ticks = load_digits(return_X_y=True), Ticks(monkeypatch)
-    X, y = X[:300], y[:300]
+    X, y, tried, try_one = X[:300], y[:300], [], students._tried
+    monkeypatch.setattr(students, "_tried", lambda *task: tried.append(try_one(*task)) or tried[-1])
     search = small(max_bytes=1024, n_generations=99, max_time=max_time).fit(X, y)
     assert ticks.now <= max_time + 4
     assert search.stop_reason_ == "max_time"
-    assert search.front_.sizes[0] <= 64 < 256 < search.front_.sizes[-1]
+    assert max(program.n_bytes for program, *_ in tried) > 768
+    # With no time for teachers, 1 KB overfits 200 rows, and rightly loses to 256 bytes.
+    assert search.front_.sizes[0] <= 64 < 256 <= search.front_.sizes[-1] - (max_time > 1)
     assert search.pick(tolerance=0).score(X, y) > 0.9
 
 

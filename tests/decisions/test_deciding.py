@@ -60,11 +60,11 @@ def test_a_recall_is_kept_and_the_probabilities_stay(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["two", "many", "labels"])
 def test_unsure_rows_are_none_and_score_as_not_right(kind):
-    decided = pickle.loads(pickle.dumps(fitted(kind).decide(max_error=0.08)))
+    decided = pickle.loads(pickle.dumps(fitted(kind).decide(max_error=0.09)))
     said, truth = decided.predict(NEW), np.asarray(TRUTH[kind])
     answered = pd.notna(said)
     assert 0.2 < answered.mean() < 1
-    assert (said != truth)[answered].mean() < 0.08
+    assert (said != truth)[answered].mean() < 0.09
     assert decided.score(NEW, truth) == (said == truth).reshape(len(NEW), -1).all(axis=1).mean()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from paretolearn.export.described import Described
 from paretolearn.export.targets.target import Inputs
 from paretolearn.program.decisions import Classes, Labels, TwoClasses
+from paretolearn.program.integer.text import PROMISED_LENGTH
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 from paretolearn.program.readers import Calendar, Numbers, OneHot, Ordinal, Row, Terms
@@ -98,6 +99,7 @@ def _text(rng, n_rows, keeps_nan):
     texts = [
         " ".join(rng.choice(words, 40))[: rng.choice([0, 20, 110, 120])] for _ in range(n_rows)
     ]
+    texts[0] = " ".join(words[:-1] * 3)[: PROMISED_LENGTH - 2]  # the slowest that is promised
     read = [normalised(text) for text in texts]
     pieces = {text[at : at + rng.integers(2, 9)] for text in read for at in range(0, len(text), 11)}
     terms = sorted(pieces - {" "})[:: rng.integers(1, 4)]

@@ -365,7 +365,8 @@ def test_the_size_of_the_front_agrees_with_the_table_or_says_why_not(make):
     is_explained = (
         "unbeaten candidate" in page_of(run).partition("<figcaption>\n        The search")[2]
     )
-    assert is_explained == (run.model.history_[-1]["front_size"] != len(run.front))
+    has_chart = len(run.model.history_) > 1  # by default a search for bytes has no generations
+    assert is_explained == (has_chart and run.model.history_[-1]["front_size"] != len(run.front))
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,8 @@ def test_max_time_holds_in_every_phase(name, max_time, monkeypatch):
         X, y = classes(8)
     search.fit(X, y)
     # The shortest searched code: three columns in the folds, two decodings, and three learners.
-    least_model = {"evolved": 8, "pareto code": 3 + 2 + 3}.get(name, 2)
+    # A search for bytes always tries four brief models.
+    least_model = {"evolved": 8, "pareto code": 3 + 2 + 3, "compact": 4}.get(name, 2)
     assert ticks.now <= max_time + least_model
     assert search.stop_reason_ == "max_time"
     assert len(output(search, X)) == len(X)
