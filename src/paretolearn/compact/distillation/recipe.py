@@ -114,7 +114,7 @@ class Recipe:
         return tuning.noise * synthetic.spacing(n_rows)
 
     def teachers(self) -> tuple[Teacher, ...]:
-        """Quickest first, since the clock may stop the rest."""
+        """In the order of their training, which the clock may cut short."""
         return TEACHERS
 
     def ranking(self, examples: Examples, scaling: Scaling, rng: Generator) -> np.ndarray:
@@ -123,14 +123,14 @@ class Recipe:
 
     def most_weights(self, n_rows: int) -> int:
         """More than this many are not worth their time on so few rows."""
-        return min(24 * n_rows, 100_000)
+        return min(48 * n_rows, 100_000)
 
     def least_gain(self, n_bytes: int) -> float:
         """The share by which a network's trial must beat the smaller ones to be trained in full."""
         return 0.005 * (n_bytes / 1024) ** 0.5
 
     def most_units(self, n_rows: int) -> int:
-        return int(np.clip(4 * np.sqrt(n_rows), 8, 768))
+        return int(np.clip(10 * np.sqrt(n_rows), 8, 768))
 
     def shapes(self, n_bytes: int, n_inputs: int, n_scores: int) -> list[Shape]:
         """The seeds for a budget, likeliest first. They are then cut or widened to fit it."""

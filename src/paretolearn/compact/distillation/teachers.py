@@ -172,19 +172,21 @@ def boosting(fold: "Fold", rng: Generator, n_leaves: float, length: float) -> np
     return logits
 
 
+# The clock may stop all but the first, and any other alone could be a ceiling for the students.
+# The quickest come last.
 TEACHERS = (
-    Teacher(linear, {"decay": (0.003, 0.1, 0.6)}),
-    Teacher(kernel, {"width": (0.1, 0.3, 1, 3, 10), "ridge": (0.001, 0.01, 0.1, 1, 10)}),
+    Teacher(network, {"noise": (0.1, 0.3, 0.6), "decay": (0.003, 0.03, 0.3)}),
     Teacher(
         partial(kernel, whiten=True),
         {"width": (0.2, 0.6, 2, 6, 20), "ridge": (0.0005, 0.005, 0.05, 0.5, 5)},
     ),
-    Teacher(network, {"noise": (0.1, 0.3, 0.6), "decay": (0.003, 0.03, 0.3)}),
     Teacher(sharp_network, {"penalty": (0.02, 0.1, 0.5, 2, 8)}),
     Teacher(
         boosting, {"length": (0.7, 1.5, 3, 6, 12), "n_leaves": (2, 5, 10, 24, 64)}, is_stepwise=True
     ),
     Teacher(forest, {"rows_per_leaf": (2,)}, is_stepwise=True),
+    Teacher(kernel, {"width": (0.1, 0.3, 1, 3, 10), "ridge": (0.001, 0.01, 0.1, 1, 10)}),
+    Teacher(linear, {"decay": (0.003, 0.1, 0.6)}),
 )
 
 

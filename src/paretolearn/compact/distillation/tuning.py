@@ -85,8 +85,8 @@ def _tuned_teachers(folds: list[Fold], teachers: tuple[Teacher, ...], driver: Dr
 
     numbers, logs = [number for number, teacher in enumerate(teachers) if teacher.settings], False
     if with_logs[0].scaling.shifts.any():
-        first = dict.fromkeys(numbers[:_N_FOR_LOGS])
-        plain, logged = (min(results(first, each).values(), key=_loss) for each in (False, True))
+        quickest = dict.fromkeys(numbers[-_N_FOR_LOGS:])
+        plain, logged = (min(results(quickest, each).values(), key=_loss) for each in (False, True))
         logs = bool(logged.beats(plain))
     found = results(dict.fromkeys(numbers), logs)
     shares, least = _shares_of_blend(folds, found), min(map(_loss, found.values()))
