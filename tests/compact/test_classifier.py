@@ -155,14 +155,13 @@ def test_workers_and_caches_change_nothing(monkeypatch):
 @pytest.mark.parametrize("max_time", [1, 40, 90])
 def test_a_fit_that_the_clock_stops_spans_the_sizes(max_time, monkeypatch):
     (X, y), ticks = load_digits(return_X_y=True), Ticks(monkeypatch)
-    X, y, tried, try_one = X[:300], y[:300], [], students._tried
+    tried, try_one = [], students._tried
     monkeypatch.setattr(students, "_tried", lambda *task: tried.append(try_one(*task)) or tried[-1])
     search = small(max_bytes=1024, n_generations=99, max_time=max_time).fit(X, y)
     assert ticks.now <= max_time + 4
     assert search.stop_reason_ == "max_time"
     assert max(program.n_bytes for program, *_ in tried) > 768
-    # With no time for teachers, 1 KB overfits 200 rows, and rightly loses to 256 bytes.
-    assert search.front_.sizes[0] <= 64 < 256 <= search.front_.sizes[-1] - (max_time > 1)
+    assert search.front_.sizes[0] <= 64 < 256 < search.front_.sizes[-1]
     assert search.pick(tolerance=0).score(X, y) > 0.9
 
 

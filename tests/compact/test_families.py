@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import log_loss, roc_auc_score
 
 from paretolearn import CompactClassifier, TableClassifier
+from paretolearn.compact.distillation.recipe import Recipe
 from paretolearn.compact.distillation.tuning import Result, climbed
 from paretolearn.data.frames import table_of
 from paretolearn.program.rules import Rules, Trees
@@ -46,6 +48,17 @@ def test_a_family_competes_alone_and_learns(family, data):
 def test_a_setting_that_cannot_be_served_is_named(settings, message):
     with pytest.raises(ValueError, match=message):
         search(**settings).fit(*classes(2))
+
+
+def test_a_student_that_learned_at_a_temperature_is_as_sure_as_any_other(monkeypatch):
+    X, y = classes(4, 300)
+    losses = []
+    for temperature in (1.0, 2.0):
+        monkeypatch.setattr(Recipe, "temperature", lambda *_, value=temperature: value)
+        model = search(families=["network"]).fit(X, y)
+        losses.append(log_loss(y, softmax(model.models_[-1].scores(X), axis=1)))
+    assert losses[0] != losses[1]
+    assert losses[1] == pytest.approx(losses[0], rel=0.1)
 
 
 def accounts(n_rows, seed):

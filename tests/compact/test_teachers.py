@@ -227,9 +227,10 @@ def test_nothing_of_a_held_out_row_is_taught(encoder, folds):
 
 def test_an_encoder_teaches_the_words_that_only_unlabelled_texts_have(encoder):
     (texts, y), more, test = tickets(18, 0, n_words=2), tickets(300, 1)[0], tickets(300, 2)
-    alone = TableClassifier(search(256)).fit(texts, y, unlabelled=more)
-    taught = TableClassifier(search(256, teacher=encoder)).fit(texts, y, unlabelled=more)
-    assert alone.score(*test) < 0.75 < 0.9 < taught.pick(tolerance=0).score(*test)
+    room = 320  # for every topic's words
+    alone = TableClassifier(search(room)).fit(texts, y, unlabelled=more)
+    taught = TableClassifier(search(room, teacher=encoder)).fit(texts, y, unlabelled=more)
+    assert alone.score(*test) < 0.75 < 0.97 < taught.pick(tolerance=0).score(*test)
     assert (taught.teacher_.name, taught.teacher_.loss) == ("tiny", 0)
     assert taught.teacher_.n_bytes == (encoder / "onnx/model.onnx").stat().st_size
 

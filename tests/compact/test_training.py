@@ -77,6 +77,13 @@ def test_the_gradient_equals_finite_differences(sizes, relu, is_softmax, store):
     assert state[1] == pytest.approx(slopes, abs=1e-4)
 
 
+@pytest.mark.parametrize("temperature", [0.5, 1, 2])
+def test_a_temperature_divides_the_logits(temperature):
+    taught = examples()
+    expected = softmax(2 * taught.rows[:, :3] / temperature, axis=1)
+    assert taught.at_temperature(temperature).targets == pytest.approx(expected, abs=1e-6)
+
+
 def test_quantisation_aware_training_beats_rounding_afterwards():
     taught, rng, bits = examples(), np.random.default_rng(0), (2, 2)
     start = Weights.random([6, 8, 3], 0, rng)

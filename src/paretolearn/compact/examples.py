@@ -1,6 +1,6 @@
 """Rows with the probabilities that a model should give for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,13 @@ class Examples:
     def sample(self, most: int, rng: Generator) -> "Examples":
         n_rows = len(self.targets)
         return self if n_rows <= most else self[np.sort(rng.choice(n_rows, most, replace=False))]
+
+    def at_temperature(self, temperature: float) -> "Examples":
+        """With the targets that logits divided by `temperature` would give. It needs `softmax`."""
+        if temperature == 1:
+            return self
+        powers = self.targets ** np.float32(1 / temperature)
+        return replace(self, targets=powers / powers.sum(axis=1, keepdims=True))
 
     @property
     def n_scores(self) -> int:

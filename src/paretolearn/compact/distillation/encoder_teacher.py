@@ -30,6 +30,8 @@ _N_CANDIDATES, _N_NEIGHBOURS = 40, 10
 _SHARE_OF_TERMS = 0.35
 _SHARPNESS = 15
 _SHARE_SPREAD, _N_ROUNDS = 0.85, 10
+_N_SELF_TRAININGS = 2
+_TEMPERATURE_AFTER_SPREADING = 0.5  # spreading blurs the classes
 _ROWS_AT_ONCE = 500
 
 
@@ -62,20 +64,25 @@ def linear_head(vectors: np.ndarray, fold: Fold, rng: Generator) -> np.ndarray:
 
 
 def network_head(vectors: np.ndarray, fold: Fold, rng: Generator) -> np.ndarray:
-    """A network, which also learns from unlabelled rows once the labels have spread to them."""
+    """A network, which also learns from unlabelled rows once the labels have spread to them.
+
+    What a linear model makes of those rows is spread first, and then what the network does.
+    """
     rows, n_labelled = _inputs(vectors, fold), len(fold.sample)
     examples = replace(fold.labelled, rows=rows[:n_labelled])
-    if (n_nodes := min(fold.n_real, _MOST_NODES)) > n_labelled:
-        nodes = rows[:n_nodes]
-        targets = activation(_linear(examples, rng).scores(nodes), examples.softmax)
+    if (n_nodes := min(fold.n_real, _MOST_NODES)) <= n_labelled:
+        return _network(examples, rng).scores(rows)
+    nodes, terms = rows[:n_nodes], fold.scaled[:n_nodes][:, fold.scaling.is_term]
+    graph = neighbour_graph(nodes[:, : vectors.shape[1]], terms)
+    weights = np.append(examples.weights, np.ones(n_nodes - n_labelled, np.float32))
+    temperature = _TEMPERATURE_AFTER_SPREADING if examples.softmax else 1
+    model = _linear(examples, rng)
+    for _ in range(_N_SELF_TRAININGS):
+        targets = activation(model.scores(nodes), examples.softmax)
         targets[:n_labelled] = examples.targets
-        terms = fold.scaled[:n_nodes][:, fold.scaling.is_term]
-        graph = neighbour_graph(nodes[:, : vectors.shape[1]], terms)
-        weights = np.append(examples.weights, np.ones(n_nodes - n_labelled, np.float32))
-        examples = Examples(nodes, spread(graph, targets, n_labelled), weights, examples.softmax)
-    sizes = [rows.shape[1], _WIDTH, examples.n_scores]
-    start = Weights.random(sizes, 0, rng, examples.prior_scores)
-    return train(start, examples, _settings(examples, noise=0.5), rng).scores(rows)
+        guessed = Examples(nodes, spread(graph, targets, n_labelled), weights, examples.softmax)
+        model = _network(guessed.at_temperature(temperature), rng)
+    return model.scores(rows)
 
 
 def _inputs(vectors: np.ndarray, fold: Fold) -> np.ndarray:
@@ -90,6 +97,12 @@ def _linear(examples: Examples, rng: Generator) -> Weights:
     start = Weights([np.zeros((examples.rows.shape[1] + 1, examples.n_scores), np.float32)], -1)
     start.layers[0][-1] = examples.prior_scores
     return train(start, examples, _settings(examples, noise=0.3), rng)
+
+
+def _network(examples: Examples, rng: Generator) -> Weights:
+    sizes = [examples.rows.shape[1], _WIDTH, examples.n_scores]
+    start = Weights.random(sizes, 0, rng, examples.prior_scores)
+    return train(start, examples, _settings(examples, noise=0.4), rng)
 
 
 def _settings(examples: Examples, noise: float) -> OptimiserSettings:

@@ -49,6 +49,9 @@ class Tuning:
         How much a student trusts a labelled row's own target, against the teachers'.
     decay : float
         That of a student network's weights.
+    temperature : float
+        Above 1, a network also learns how the teachers rank the unlikely classes (Hinton et al.,
+        2015).
     """
 
     teachers: dict[int, dict[str, float]] = field(default_factory=dict)
@@ -58,6 +61,7 @@ class Tuning:
     share_swapped: float = 0.0
     share_of_truth: float = 0.3
     decay: float = 0.01
+    temperature: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +116,10 @@ class Recipe:
     def noise(self, n_rows: int, tuning: Tuning) -> float:
         """What a network that learns from the labelled rows alone has added to them."""
         return tuning.noise * synthetic.spacing(n_rows)
+
+    def temperature(self, tuning: Tuning) -> float:
+        """That of a network which learns one distribution over the classes from the teachers."""
+        return tuning.temperature
 
     def teachers(self) -> tuple[Teacher, ...]:
         """In the order of their training, which the clock may cut short."""

@@ -30,6 +30,7 @@ _MOST_CANDIDATES = 20_000
 _SHARE_DROPPED = 0.3
 _LEAST_BYTES_FOR_UNITS = 8192
 _MOST_SYNTHETIC_VALUES = 5_000_000
+_TEMPERATURE_WITH_VARIANTS = 2.0
 # The terms of a row have norm 1 together, and share a scale of weights with the numbers.
 _SIZE_OF_A_NUMBER = 0.5
 
@@ -100,6 +101,9 @@ class TextRecipe(Recipe):
         rows.eliminate_zeros()
         return rows, sources
 
+    def temperature(self, tuning: Tuning) -> float:
+        return _TEMPERATURE_WITH_VARIANTS if self.has_variants else tuning.temperature
+
     def teachers(self) -> tuple[Teacher, ...]:
         of_numbers = partial(kernel, width=1, ridge=0.1), partial(boosting, n_leaves=8, length=2)
         return (
@@ -131,6 +135,9 @@ class TextRecipe(Recipe):
         ]
         if n_bytes >= _LEAST_BYTES_FOR_UNITS:
             seeds.append(plain._replace(width=min(int(per_term / 2), 96), first_bits=max(least, 2)))
+            if self.has_variants:  # rows enough for a layer more
+                rank, width = int(per_term / 3), min(int(per_term), 128)
+                seeds.append(plain._replace(rank=rank, width=width, first_bits=3))
         if self.n_numbers:
             seeds += super().shapes(n_bytes, n_inputs, n_scores)[:1]
         return seeds

@@ -28,6 +28,7 @@ _LEAST_SHARE = 0.04
 _LEAST_SHARE_SWAPPED = 0.1
 _N_FOR_LOGS = 2
 _OF_STUDENTS = {"share_of_truth": (0.1, 0.3, 0.7), "decay": (0.001, 0.01, 0.04)}
+_OF_STUDENTS_OF_CLASSES = _OF_STUDENTS | {"temperature": (1.0, 2.0)}
 _PILOT_INPUTS, _PILOT_UNITS = 48, 24
 
 Settings = dict[str, float]
@@ -156,19 +157,21 @@ def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
         logits = np.vstack([_pilot_logits(each.with_tuning(**settings)) for each in sets])
         return Result(settings, held_out.weights * held_out.log_losses(logits), logits)
 
-    start = {name: getattr(sets[0].tuning, name) for name in _OF_STUDENTS}
-    return climbed(result_of(start), _OF_STUDENTS, result_of).settings
+    values = _OF_STUDENTS_OF_CLASSES if held_out.softmax else _OF_STUDENTS
+    start = {name: getattr(sets[0].tuning, name) for name in values}
+    return climbed(result_of(start), values, result_of).settings
 
 
 def _pilot_logits(taught: DistillationSet) -> np.ndarray:
     data, read = taught.data, np.sort(taught.orders[0][:_PILOT_INPUTS])
     scaling, rows = taught.scaled[-1]
-    examples = replace(taught.examples, rows=columns_of(rows, read))
+    temperature = taught.tuning.temperature
+    examples = replace(taught.examples, rows=columns_of(rows, read)).at_temperature(temperature)
     shape, rng = Shape(len(read), width=_PILOT_UNITS), data.generator(Stream.TUNING)
     settings = data.recipe.optimiser(shape, taught.n_rows, taught.tuning, final=False)
     start = Weights.random(shape.sizes(examples.n_scores), 0, rng, examples.prior_scores)
     weights = train(start, examples, replace(settings, n_steps=2 * settings.n_steps), rng)
     scaling = scaling[read]
-    return weights.scores(
+    return weights.times(temperature).scores(
         scaling(data.inputs.take(data.labelled.rows[taught.test], scaling.features))
     )

@@ -80,14 +80,17 @@ class Networks:
         recipe, rows = data.data.recipe, data.scaled[shape.logs][1]
         n_rows = data.n_rows if shape.plain else data.n_effective
         settings = recipe.optimiser(shape, n_rows, data.tuning, final and not shape.plain)
-        examples = replace(data.examples, rows=rows)
+        is_softened = data.truth.softmax and data.tuning.teachers and not shape.plain
+        temperature = recipe.temperature(data.tuning) if is_softened else 1
+        examples = replace(data.examples, rows=rows).at_temperature(temperature)
         if shape.plain:
             examples = replace(data.truth, rows=rows[: data.n_rows])
         if shape.plain or not data.tuning.teachers:
             settings = replace(settings, noise=recipe.noise(data.n_rows, data.tuning))
         weights = train(start, inputs.view(examples), settings, rng, shape.layer_bits)
         state = [inputs.scaling.features, np.array([shape.relu]), *weights.layers]
-        return Student(inputs.program(_layers(shape, inputs, weights, examples.softmax)), state)
+        steps = _layers(shape, inputs, weights.times(temperature), examples.softmax)
+        return Student(inputs.program(steps), state)
 
     def lineage(self, shape: Shape) -> tuple[bool, int]:
         return shape.width > 0, shape.plain

@@ -63,6 +63,11 @@ class Weights:
     def has_bias(self, layer: int) -> bool:
         return layer in (self.relu, len(self.layers) - 1)
 
+    def times(self, factor: float) -> "Weights":
+        """With scores that are `factor` times as large."""
+        scales = (*self.scales[:-1], *(factor * scale for scale in self.scales[-1:]))
+        return Weights([*self.layers[:-1], np.float32(factor) * self.layers[-1]], self.relu, scales)
+
     def scores(self, rows: Any) -> np.ndarray:
         for position, layer in enumerate(self.layers):
             rows = rows @ layer[:-1] + layer[-1]
