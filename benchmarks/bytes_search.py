@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from benchmarks.business import TARGETS, business_split
 from benchmarks.bytes import cases, fitted
 from benchmarks.harness import arguments, measure, publish
-from benchmarks.protocol import CLASS_SETS, CLEAN_SETS, SEEDS, split
+from benchmarks.protocol import CLASS_SETS, CLEAN_SETS, split
 from paretolearn import CompactClassifier, TableClassifier
 from paretolearn.compact import fitting
 from paretolearn.compact.distillation.recipe import Recipe
@@ -84,11 +84,8 @@ def searches(folder, data, seed):
 
 
 def main():
-    given = arguments(__doc__, *(f"seed{seed}" for seed in SEEDS))
-    folder, seeds = given.data, [seed for seed in SEEDS if f"seed{seed}" in given.only]
-    means = measure(searches, cases((*CLASS_SETS, *CLEAN_SETS, *TARGETS), seeds), folder).mean(
-        numeric_only=True
-    )
+    folder, sets = arguments(__doc__).data, (*CLASS_SETS, *CLEAN_SETS, *TARGETS)
+    means = measure(searches, cases(sets), folder).mean(numeric_only=True)
     columns = {f"{loss} {n}": f"{loss}, {n} B" for loss in ("error", "log loss") for n in BUDGETS}
     columns["seconds"] = "seconds"
     table = {name: {columns[key]: means[f"{name}: {key}"] for key in columns} for name in VARIANTS}

@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, precision_recall_curve
 
 from benchmarks.business import TARGETS, business_split, tuned_lightgbm
 from benchmarks.harness import HERE, arguments, measure, publish, timed
-from benchmarks.protocol import Split
+from benchmarks.protocol import SEEDS, Split
 from paretolearn import CompactClassifier, TableClassifier, load_model, save_model
 
 # Which way each should move the rarer class, as one who knows the trade would say.
@@ -21,7 +21,6 @@ MONOTONE = {
     "credit": {"Income": -1, "Seniority": -1, "Assets": -1, "Amount": 1},
     "lending": {"int_rate": 1, "annual_inc": -1, "inq_last_6mths": 1},
 }
-N_SEEDS = {"promises": 3, "banking77": 3, "costs": 3, "calibration": 1, "monotone": 1}
 OTHER_SCORINGS = ("balanced_accuracy", "f1", "accuracy")  # one for each seed
 TABLE_BYTES, TEXT_BYTES, MISS = 2048, 16_384, 10
 
@@ -139,14 +138,14 @@ def beside_lightgbm(runs: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def cases_of(part: str, names=TARGETS) -> list[dict]:
-    return [{"name": name, "seed": seed} for seed in range(N_SEEDS[part]) for name in names]
+def cases_of(names=TARGETS) -> list[dict]:
+    return [{"name": name, "seed": seed} for seed in SEEDS for name in names]
 
 
 def main():
     options = arguments(__doc__, "promises", "costs", "calibration", "monotone")
     if "promises" in options.only:
-        cases = cases_of("promises") + cases_of("banking77", ["banking77"])
+        cases = cases_of([*TARGETS, "banking77"])
         runs = measure(promises, cases, options.data).explode("results", ignore_index=True)
         runs = pd.DataFrame(runs["results"].tolist()).assign(name=runs["name"])
         runs.loc[runs["name"] == "banking77", "promise"] += " on banking77"
@@ -158,9 +157,9 @@ def main():
             2,
         )
     if "costs" in options.only:
-        publish("decisions_costs", beside_lightgbm(measure(costs, cases_of("costs"), options.data)))
+        publish("decisions_costs", beside_lightgbm(measure(costs, cases_of(), options.data)))
     if "calibration" in options.only:
-        table = measure(calibration, cases_of("calibration"), options.data).pivot_table(
+        table = measure(calibration, cases_of(), options.data).pivot_table(
             "ratio", "name", "scoring"
         )
         table.loc["mean"] = table.mean()
@@ -168,7 +167,7 @@ def main():
     if "monotone" in options.only:
         publish(
             "decisions_monotone",
-            beside_lightgbm(measure(monotone, cases_of("monotone"), options.data)),
+            beside_lightgbm(measure(monotone, cases_of(), options.data)),
         )
 
 
