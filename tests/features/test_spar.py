@@ -39,6 +39,14 @@ def test_the_loss_equals_the_papers_equation(seed, loss, is_sparse):
     assert loss_of(gram, sparse_rows(subset, Z), loss) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("size", [63, 64, 65, 150])
+def test_the_loss_of_a_subset_that_takes_several_blocks_equals_the_plain_one(size):
+    (X, Y), rng = labels(200, 160), np.random.default_rng(size)
+    subset, Z = np.sort(rng.permutation(160)[:size]), rng.normal(size=(size, 3))
+    expected = np.linalg.norm(centred(X)[:, subset] @ Z - centred(Y))
+    assert loss_of(gram_for(X, Y), sparse_rows(subset, Z), "r1") == pytest.approx(expected)
+
+
 @given(seed=seeds, loss=st.sampled_from(["r1", "r2"]))
 def test_the_local_search_leaves_a_zero_gradient(seed, loss):
     X, Y = labels(seed=seed)

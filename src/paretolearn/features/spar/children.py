@@ -86,13 +86,7 @@ def _top_rows(Z: np.ndarray, size: int) -> np.ndarray:
     for row in range(len(Z)):
         for label in range(Z.shape[1]):
             norms[row] += Z[row, label] ** 2
-    top, n_top = np.zeros(size, np.int64), 0
-    for row in range(len(Z)):
-        if norms[row] > 0 and n_top < size:
-            n_larger = 0
-            for other in range(len(Z)):  # counting has no branches to mispredict, unlike sorting
-                n_larger += norms[other] > norms[row]
-            if n_larger < size:
-                top[n_top] = row
-                n_top += 1
-    return top[: max(n_top, 1)]
+    n_dropped = max(len(Z) - size, 0)
+    least = np.partition(norms, n_dropped)[n_dropped]
+    top = np.flatnonzero((norms >= least) & (norms > 0))[:size]
+    return top if len(top) else np.zeros(1, np.int64)

@@ -21,6 +21,7 @@ _MOST_NEWTON_STEPS = 50
 _RIDGE_TOLERANCE = 1e-5
 _LEAST_RIDGE = 1e-7  # as a share of the first
 _LEAST_SHARE_KEPT = 1 / 30  # of the ridge, in one step
+_ROWS_AT_ONCE = 64
 _LEAST_PIVOT = 1e-11  # below it, the other features determine a feature
 
 
@@ -74,17 +75,21 @@ def residual_norm(gram: Gram, solution: np.ndarray) -> float:
 
 @compiled()
 def _change_of_square(G: np.ndarray, B: np.ndarray, subset: np.ndarray, Z: np.ndarray) -> float:
-    """||XZ - Y||^2 - ||Y||^2."""
-    block = np.empty((len(subset), len(subset)))
-    for i in range(len(subset)):
-        products = G[subset[i]]
-        for j in range(len(subset)):
-            block[i, j] = products[np.uint64(subset[j])]  # unsigned: no test for wrapping around
-    fitted, change = block @ Z, 0.0
-    for i in range(len(subset)):
-        for label in range(Z.shape[1]):
-            change += Z[i, label] * (fitted[i, label] - 2 * B[subset[i], label])
-    return change
+    """||XZ - Y||^2 - ||Y||^2. G is symmetric, so what is left of the diagonal counts twice."""
+    change, room = 0.0, np.empty(_ROWS_AT_ONCE * len(subset))
+    for start in range(0, len(subset), _ROWS_AT_ONCE):
+        end = min(start + _ROWS_AT_ONCE, len(subset))
+        block = room[: (end - start) * end].reshape(end - start, end)
+        for i in range(start, end):
+            products, row = G[subset[i]], block[i - start]
+            for j in range(end):
+                row[j] = products[np.uint64(subset[j])]  # unsigned: no test for wrapping around
+            row[start:] *= 0.5
+        halves = block @ Z[:end]
+        for i in range(start, end):
+            for label in range(Z.shape[1]):
+                change += Z[i, label] * (halves[i - start, label] - B[subset[i], label])
+    return 2 * change
 
 
 def loss_of(gram: Gram, solution: np.ndarray, loss: str) -> float:

@@ -98,16 +98,18 @@ def _swap(
     size: int,
     blur: np.ndarray,
 ) -> np.ndarray:
-    weights, pivots = weights.copy(), pivots.copy()
     inside = np.zeros(len(table), np.bool_)
     for feature in subset:
         inside[feature] = True
     outsiders = np.flatnonzero(~inside)
     most_steps = 2 * len(blur) + max(len(subset) - size, 0)
-    updates, divisors = np.empty((most_steps, len(table))), np.empty(most_steps)
-    gains = np.empty(len(table))
-    _price(weights, pivots, gains)
-    step, gained = 0, 0.0
+    updates, moves = np.empty((most_steps, len(table))), np.empty((most_steps, len(weights)))
+    divisors, norms, pivots = np.empty(most_steps), np.zeros(len(table)), pivots.copy()
+    for of_label in weights:
+        for feature in range(len(table)):
+            norms[feature] += of_label[feature] ** 2
+    gains, step, gained = norms / pivots, 0, 0.0
+    state = updates, moves, divisors, norms, pivots, gains
     while step < len(blur):
         best, most = -1, 0.0
         for place, feature in enumerate(outsiders):
@@ -116,9 +118,7 @@ def _swap(
                 best, most = int(feature), blurred
         if best < 0:
             break
-        gained += gains[best]
-        _sweep(best, table, updates, divisors, step, weights, pivots)
-        _price(weights, pivots, gains)
+        gained += _sweep(best, step, table, weights, state)
         inside[best] = True
         step += 1
     for _ in range(len(subset) + step - size):
@@ -126,51 +126,32 @@ def _swap(
         for feature in range(len(table)):
             if inside[feature] and (gains[feature] > most or best < 0):
                 best, most = feature, gains[feature]
-        gained += most
-        _sweep(best, table, updates, divisors, step, weights, pivots)
-        _price(weights, pivots, gains)
+        gained += _sweep(best, step, table, weights, state)
         inside[best] = False
         step += 1
     return np.flatnonzero(inside) if gained > least_gain else subset
 
 
 @compiled(error_model="numpy")
-def _sweep(
-    feature: int,
-    table: np.ndarray,
-    updates: np.ndarray,
-    divisors: np.ndarray,
-    step: int,
-    weights: np.ndarray,
-    pivots: np.ndarray,
-) -> None:
-    """A sweep takes ``update' update / pivot`` from the table. Only the row in use is brought up
-    to date, so the table stays as it is."""
-    update, pivot = updates[step], pivots[feature]
+def _sweep(feature: int, step: int, table: np.ndarray, weights: np.ndarray, state: tuple) -> float:
+    """Sweep one feature in or out, and give the fall of the loss.
+
+    It takes ``update' update / pivot`` from the table and ``move' update`` from the weights. Both
+    stay as they are: only the feature's own entries are brought up to date, and the squared
+    `norms` of the weights' columns.
+    """
+    updates, moves, divisors, norms, pivots, gains = state
+    update, move, pivot = updates[step], moves[step], pivots[feature]
+    own, inverse = updates[:step, feature].copy(), 1 / pivot
+    move[:] = (weights[:, feature] - own @ moves[:step]) * inverse
+    taken, length = (own / divisors[:step]) @ updates[:step], move @ move
+    overlaps = move @ weights - (moves[:step] @ move) @ updates[:step]
     for other in range(len(update)):
-        update[other] = table[feature, other]
-    for earlier in range(step):
-        _subtract(update, updates[earlier], updates[earlier, feature] / divisors[earlier])
-    update[feature], divisors[step] = pivot - np.sign(pivot), pivot
-    for label in range(len(weights)):
-        _subtract(weights[label], update, weights[label, feature] / pivot)
-    inverse = 1 / pivot
+        update[other] = table[feature, other] - taken[other]
     for other in range(len(update)):
+        norms[other] += update[other] * (update[other] * length - 2 * overlaps[other])
         pivots[other] -= update[other] ** 2 * inverse
-    pivots[feature] = -inverse
-
-
-@compiled(inline="always")
-def _subtract(values: np.ndarray, others: np.ndarray, factor: float) -> None:
-    for i in range(len(values)):
-        values[i] -= factor * others[i]
-
-
-@compiled(error_model="numpy")
-def _price(weights: np.ndarray, pivots: np.ndarray, gains: np.ndarray) -> None:
-    gains.fill(0)
-    for label in range(len(weights)):
-        for feature in range(len(gains)):
-            gains[feature] += weights[label, feature] ** 2
-    for feature in range(len(gains)):
-        gains[feature] /= pivots[feature]
+    update[feature], divisors[step] = pivot - np.sign(pivot), pivot
+    norms[feature], pivots[feature] = length, -inverse
+    np.divide(norms, pivots, gains)
+    return length * pivot
