@@ -147,6 +147,9 @@ def test_bad_data_is_refused_by_its_cause(name):
         search.fit(X, np.full(len(X), "a"))
     with pytest.raises(ValueError, match=r"0 or 1|1d array"):
         search.fit(X, np.full((len(X), 2), 2))
+    for dtype in ("string", object):
+        with pytest.raises(ValueError, match="missing values, the first in row 2"):
+            search.fit(X, pd.Series(np.resize(["a", "b", None], len(X)), dtype=dtype))
     X[3, 1] = np.inf
     with pytest.raises(ValueError, match="infinity"):
         search.fit(X, y)

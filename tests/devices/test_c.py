@@ -11,17 +11,20 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from paretolearn import CompactClassifier, export_model
+from paretolearn import CompactClassifier, TableClassifier, export_model
 from paretolearn.export.emulation import emulate, missing_tools
 from paretolearn.export.emulation.avr import serial_output
 from paretolearn.export.targets.integer_c import row
 from paretolearn.export.targets.integer_c.target import IntegerC
 from paretolearn.program.devices import DEVICES
 from tests.devices.programs import FAMILIES, random_case
+from tests.encoders import tickets
+from tests.signals.samples import quick, tones
 
 STRICT = ["cc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 CHECKED = [*STRICT, "-fsanitize=undefined,address", "-fno-sanitize-recover=all"]
 ARDUINO = Path("/usr/share/arduino")
+STOP = "Serial.flush(); cli(); SMCR = 1; __builtin_avr_sleep();"
 
 
 def need(is_there, what):
@@ -118,25 +121,22 @@ def test_other_formats_point_to_c(wine, tmp_path):
         export_model(wine[0], tmp_path / "wine.onnx")
 
 
-def test_the_arduino_example_builds_and_prints_a_class(wine, tmp_path):
+def printed_by_the_example(model, folder, changes):
+    """What an Uno prints, once some of the example sketch's text is replaced."""
     need(shutil.which("arduino-builder") and ARDUINO.is_dir(), "Arduino's builder and AVR core")
-    model, X = wine
-    export_model(model, tmp_path / "my wine.zip", check=False)
-    with ZipFile(tmp_path / "my wine.zip") as archive:
-        archive.extractall(tmp_path / "libraries")
-    sketch = tmp_path / "libraries/my_wine/examples/Predict/Predict.ino"
-    values = ", ".join(map(str, X[-1]))
-    reading = f"static const float values[] = {{{values}}}; my_wine_convert(values, row);"
-    text = sketch.read_text().replace("// row[0] = analogRead(A0);", reading)
-    stop = "Serial.flush(); cli(); SMCR = 1; __builtin_avr_sleep();"
-    sketch.write_text(text.replace("delay(1000);", stop))
-    (tmp_path / "build").mkdir()
+    export_model(model, folder / "my model.zip", check=False)
+    with ZipFile(folder / "my model.zip") as archive:
+        archive.extractall(folder / "libraries")
+    sketch = folder / "libraries/my_model/examples/Predict/Predict.ino"
+    for old, new in changes.items():
+        sketch.write_text(sketch.read_text().replace(old, new))
+    (folder / "build").mkdir()
     options = {
         "hardware": ARDUINO / "hardware",
         "tools": "/usr/bin",
-        "libraries": tmp_path / "libraries",
+        "libraries": folder / "libraries",
         "fqbn": "arduino:avr:uno",
-        "build-path": tmp_path / "build",
+        "build-path": folder / "build",
         # Debian's compiler lacks a macro that its Arduino core needs.
         "prefs": "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
     }
@@ -144,7 +144,38 @@ def test_the_arduino_example_builds_and_prints_a_class(wine, tmp_path):
     command = ["arduino-builder", "-hardware=/usr/share/arduino-builder", *flags, sketch]
     built = subprocess.run(command, capture_output=True, text=True, check=False)
     assert built.returncode == 0, built.stderr
-    printed = serial_output(DEVICES["avr"], tmp_path / "build/Predict.ino.elf")
+    return serial_output(DEVICES["avr"], folder / "build/Predict.ino.elf")
+
+
+def test_the_arduino_example_builds_and_prints_a_class(wine, tmp_path):
+    model, X = wine
+    values = ", ".join(map(str, X[-1]))
+    reading = f"static const float values[] = {{{values}}}; my_model_convert(values, row);"
+    changes = {"// row[0] = analogRead(A0);": reading, "delay(1000);": STOP}
+    printed = printed_by_the_example(model, tmp_path, changes)
     answer, microseconds = re.match(r"(\d) in (\d+) microseconds", printed).groups()
     assert int(answer) == model.predict(X[-1:])[0] != 0
     assert int(microseconds) <= model.cycles_ / 16 + 20
+
+
+def test_the_arduino_example_of_a_stream_prints_a_class_for_each_window(tmp_path):
+    X, y = tones(length=128)
+    model = quick(device="avr", max_bytes=2600, max_ram=300).fit(X, y)
+    samples = ", ".join(str(int(value)) for value in X[1:3, 1].ravel())
+    reading = (
+        f"static const int16_t all[] = {{{samples}}}; static int n;"
+        f"if (n == 256) {{ {STOP} }} sample[1] = all[n++];"
+    )
+    printed = printed_by_the_example(model, tmp_path, {"// sample[0] = analogRead(A0);": reading})
+    assert re.findall("hum|buzz|whine", printed) == [*y[1:3]]
+
+
+def test_a_model_fitted_on_texts_keeps_its_promise_on_the_chip(tmp_path):
+    need(not missing_tools(DEVICES["cortex-m0"]), "the Cortex-M0's compiler and emulator")
+    search = CompactClassifier(3000, device="cortex-m0", families=["network"], cv=2, random_state=0)
+    model, (texts, topics) = TableClassifier(search).fit(*tickets(200, 0)), tickets(20, 1)
+    assert model.score(texts, topics) == 1
+    written = export_model(model, tmp_path / "model.c", check=texts)
+    assert written.agreement.n_same == 20
+    flash = re.search(r"Measured .*: ([\d,]+) bytes of flash", written.notes[-1])[1]
+    assert int(flash.replace(",", "")) <= model.flash_bytes_ <= 3000

@@ -6,6 +6,8 @@ import pytest
 from sklearn import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from paretolearn import WindowClassifier, load_model, save_model
 from tests.signals.samples import fitted, quick, tones
@@ -36,6 +38,20 @@ def test_it_is_stored_whole_and_repeats(tmp_path):
     for other in (*copies, clone(model).fit(X, y)):
         assert other.notes_ == model.notes_
         assert (other.pick(index=0).predict_proba(X) == model.pick(index=0).predict_proba(X)).all()
+
+
+def test_two_processes_and_a_resumed_fit_give_the_same_model(tmp_path):
+    X, y = tones()
+    for settings in ({"n_jobs": 2, "checkpoint_dir": tmp_path}, {"checkpoint_dir": tmp_path}):
+        assert (quick(**settings).fit(X, y).predict_proba(X) == fitted().predict_proba(X)).all()
+
+
+def test_a_teacher_gets_whole_windows_and_teaches_from_unlabelled_ones():
+    spectra = FunctionTransformer(lambda X: np.abs(np.fft.rfft(X[:, 1])) / 1000)
+    model = quick(teacher=make_pipeline(spectra, LogisticRegression()))
+    model.fit(*tones(18), unlabelled=tones(seed=2)[0])
+    assert (model.teacher_.name, model.teacher_.loss) == ("LogisticRegression", 0)
+    assert model.score(*tones(seed=1)) > 0.95
 
 
 def test_it_decides_and_explains_in_its_features_names():

@@ -18,6 +18,7 @@ from paretolearn.codes.decoders.plain import Decoder
 from paretolearn.codes.learners.margins import margins
 from paretolearn.codes.learners.settings import check_settings, parts_of, take_class_weights
 from paretolearn.codes.learners.training import TrainingSet, take_rows
+from paretolearn.multilabel.targets import without_gaps
 from paretolearn.runtime.frames import as_pandas
 from paretolearn.runtime.numerics import FloatDefaultsMixin
 from paretolearn.validation.fitting import takes_weights
@@ -108,7 +109,7 @@ class BaseCodeClassifier(FloatDefaultsMixin, ClassifierMixin, BaseEstimator):
         return self._weighted_set(X, positions, sample_weight), groups
 
     def _checked_data(self, X: Any, y: Any, sample_weight: Any, reset: bool) -> tuple[Any, ...]:
-        y = column_or_1d(validate_data(self, y=y) if reset else y, warn=True)
+        y = column_or_1d(validate_data(self, y=without_gaps(y)) if reset else y, warn=True)
         X = self._checked_rows(X, reset)
         check_consistent_length(X, y)
         check_classification_targets(y)

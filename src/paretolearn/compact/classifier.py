@@ -35,7 +35,7 @@ from paretolearn.compact.teacher_scores import ImitationScorer, TeacherScore, wi
 from paretolearn.compact.training_data import TrainingData, examples_of
 from paretolearn.decisions.tuning import room_for
 from paretolearn.explanation.explainer import Profile
-from paretolearn.multilabel.targets import as_labels, label_classes
+from paretolearn.multilabel.targets import as_labels, label_classes, without_gaps
 from paretolearn.program.decisions import UNSURE
 from paretolearn.program.integer.lowering import uncompiled
 from paretolearn.program.program import Program
@@ -308,7 +308,7 @@ class CompactClassifier(KeepsSplits, DecidingMixin, ClassifierMixin, SearchEstim
             X = validate_data(self, X, **checks)
             y, labels, classes = supervision.imitated()
         else:
-            X, y = validate_data(self, X, y, multi_output=True, **checks)
+            X, y = validate_data(self, X, without_gaps(y), multi_output=True, **checks)
             if y.shape[1:] == (1,) and not sparse.issparse(y) and not np.isin(y, (0, 1)).all():
                 y = column_or_1d(y, warn=True)
             labels, classes = as_labels(y)

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from paretolearn.features.masks import masks_of
-from paretolearn.multilabel.targets import as_labels
+from paretolearn.multilabel.targets import as_labels, without_gaps
 from paretolearn.pareto.costs import FEATURES
 from paretolearn.pareto.front import Front, front_among
 from paretolearn.search.driver import Driver
@@ -28,7 +28,7 @@ class BaseSelector(SelectorMixin, SearchEstimator):
         X, y = validate_data(
             self,
             X,
-            y,
+            without_gaps(y),
             accept_sparse="csr",
             dtype=[np.float64, np.float32],
             multi_output=True,

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from paretolearn.multilabel.neighbors import nearest
-from paretolearn.multilabel.targets import as_labels, label_classes
+from paretolearn.multilabel.targets import as_labels, label_classes, without_gaps
 from paretolearn.runtime.arguments import check_count, check_number
 from paretolearn.runtime.numerics import FloatDefaultsMixin
 
@@ -53,7 +53,7 @@ class MLkNN(FloatDefaultsMixin, ClassifierMixin, BaseEstimator):
         """Keep the rows of `X` and count their neighbours' labels."""
         check_count("n_neighbors", self.n_neighbors)
         check_number("smoothing", self.smoothing, positive=True)
-        self._X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True)
+        self._X, y = validate_data(self, X, without_gaps(y), accept_sparse="csr", multi_output=True)
         self._labels, classes = as_labels(y)
         self._multilabel = classes is None
         self.classes_ = label_classes(self._labels.shape[1]) if classes is None else classes

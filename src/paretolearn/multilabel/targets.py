@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -24,6 +25,17 @@ def as_labels(y: Any) -> tuple[np.ndarray, np.ndarray | None]:
             f"{y[row].tolist()[label]!r}. Pass classes as a 1-D y."
         )
     return y.astype(bool), None
+
+
+def without_gaps(y: Any) -> Any:
+    """`y` itself. scikit-learn refuses NaN clearly, but not None or pd.NA among texts."""
+    values = np.asarray(y)
+    if values.ndim and values.dtype == object and len(gaps := np.argwhere(pd.isna(values))):
+        raise ValueError(
+            f"y has {len(gaps):,} missing values, the first in row {gaps[0, 0]}. Leave those rows "
+            "out."
+        )
+    return y
 
 
 def label_classes(n_labels: int) -> np.ndarray:

@@ -27,7 +27,7 @@ from paretolearn.features.pareto.shopping import (
 )
 from paretolearn.features.validation import N_FOLDS, CrossValidated
 from paretolearn.multilabel.mlknn import MLkNN
-from paretolearn.multilabel.targets import as_labels
+from paretolearn.multilabel.targets import as_labels, without_gaps
 from paretolearn.pareto.costs import FEATURES, PRICE
 from paretolearn.pareto.front import Front, front_among
 from paretolearn.runtime.arguments import check_count, check_number
@@ -292,7 +292,7 @@ class ParetoSelector(KeepsSplits, BaseSelector):
         if self.estimator is None or type(self.estimator) is MLkNN:
             return self._training_set(X, y)
         self._check_choice_of_point()
-        y = validate_data(self, y=y, multi_output=True)
+        y = validate_data(self, y=without_gaps(y), multi_output=True)
         if isinstance(X := as_pandas(X), pd.DataFrame) and X.shape[1] and len(X) > 1:
             validate_data(self, X, skip_check_array=True)
         else:
