@@ -11,6 +11,7 @@ from benchmarks.business import business_split
 from benchmarks.bytes import fitted
 from benchmarks.harness import arguments, measure, publish
 from benchmarks.protocol import Split, split
+from benchmarks.text import read
 from paretolearn import CompactClassifier, TableClassifier
 from paretolearn.compact.compiling import compile_training
 
@@ -55,6 +56,10 @@ def hurried(folder, data, max_time):
     search = CompactClassifier(max_time=max_time, random_state=0)
     if data == "adult":
         rows, search = business_split(folder, data, 0), TableClassifier(search)
+    elif data == "6,000 texts":
+        texts, y, new, truth = read(folder, "banking77")
+        some = np.random.default_rng(0).permutation(len(y))[:6000]
+        rows, search = Split(texts[some], y[some], new, truth), TableClassifier(search)
     else:
         rows = split(folder, "multiclass", data, 0)
     compile_training()
@@ -74,9 +79,8 @@ def main():
         runs = measure(large_table, [{"rows": n} for n in (125_000, 1_000_000)], alone=True)
         publish("bytes_cost", runs.set_index("rows"))
     if "max_time" in given.only:
-        limits = [
-            {"data": d, "max_time": t} for d in ("mfeat_fac", "letter", "adult") for t in (1, 8)
-        ]
+        names = "mfeat_fac", "letter", "adult", "6,000 texts"
+        limits = [{"data": name, "max_time": seconds} for name in names for seconds in (1, 8)]
         publish("bytes_max_time", measure(hurried, limits, given.data).set_index("data"), digits=3)
 
 
