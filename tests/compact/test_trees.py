@@ -122,6 +122,27 @@ def grown_sum(seed, directions=(0, 0, 0), n_rules=12):
     return total, binning
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_signs_that_bind_neither_stall_a_sum_of_rules_nor_raise_its_loss(seed, monkeypatch):
+    cells = np.random.default_rng(seed).normal(size=(2000, 4))
+    a, b, c, d = cells.T
+    logits = 5 * (a > 0) * (b > 0) - 4 * (a > 0) * (b < 0) + 3 * (d > 0) * np.sign(c) + c - 1
+    targets = activation(logits, False).astype(np.float32)[:, None]
+    examples = Examples(cells, targets, np.ones(2000, np.float32), False)
+    binning, changes = Binning.of(examples, Inputs.of_numbers(4), np.arange(4)), []
+
+    def add(grower, logits, room, add=RuleGrower._add):
+        before, cost = examples.log_loss(logits), add(grower, logits, room)
+        changes.append(examples.log_loss(logits) / before)
+        return cost
+
+    monkeypatch.setattr(RuleGrower, "_add", add)
+    total = RuleSum(replace(examples, rows=binning(cells)), np.array([1.0, 0, 0, 1]))
+    RuleGrower(total, binning, 3, 3).grow(lambda rules: True, 30)
+    assert len(total.rules) >= 30
+    assert max(changes) < 1.0001
+
+
 def test_the_rules_weights_are_those_of_logistic_regression():
     total, _ = grown_sum(0)
     total.refit(200)

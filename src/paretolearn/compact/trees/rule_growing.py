@@ -28,10 +28,14 @@ _RATE, _LONGEST_STEP = 0.8, 3
 
 @dataclass(eq=False)
 class _Parent:
-    """A rule that a test may be added to, with the last that was found for it. None is rule 0."""
+    """A rule that a test may be added to, with the last that was found for it. None is rule 0.
+
+    A column leaves its `columns` once it has promised a gain that the weights' signs do not allow.
+    """
 
     rule: Rule | None
     rows: np.ndarray
+    columns: np.ndarray
     worth: float = np.inf
     test: Test | None = None
 
@@ -48,6 +52,7 @@ class RuleGrower:
         )
         self._splitter = Splitter(total.examples.rows, binning, RIDGE)
         self._splitter.directions[:] = total.directions
+        self._columns = np.arange(len(binning.columns))
         self._features = np.concatenate(binning.features)
         self._is_member = np.repeat(binning.is_categorical, np.diff(binning.starts))
         self._is_member[binning.starts[:-1] + MISSING] = False
@@ -56,8 +61,9 @@ class RuleGrower:
     def _start(self) -> None:
         self._test_bytes = np.where(self._is_member, 1.0, _BYTES_OF_A_THRESHOLD)
         self._spelling_bytes = self._binning.inputs.spelling_bytes().astype(float)
-        self._parents = [_Parent(None, self._total.rows[0])]
+        self._parents = [_Parent(None, self._total.rows[0], self._columns)]
         self._offered: set[Rule] = set()
+        self._n_barred = 0
         for number in range(1, len(self._total.rules) + 1):
             self._note(number)
 
@@ -74,9 +80,11 @@ class RuleGrower:
                 )
                 for parent in self._parents:
                     parent.worth = np.inf
+            n_barred = self._n_barred
             for _ in range(1 + n_rules // _RULES_FOR_ONE_MORE_IN_A_BATCH):
                 costs.append(self._add(logits, room))
-            n_idle = n_idle + 1 if len(total.rules) == n_rules else 0  # only old weights moved
+            is_idle = len(total.rules) == n_rules and self._n_barred == n_barred
+            n_idle = n_idle + 1 if is_idle else 0  # only old weights moved
             if not any(costs) or n_idle > _MOST_IDLE:
                 break
             if not admits(total.rules):
@@ -105,8 +113,12 @@ class RuleGrower:
         ]
         rule = self._better_side(number, parent.test, steps, [len(side.rows) for side in sides])
         new = total.include(rule, sides[rule.passes].rows)
-        self._move(number, steps[not rule.passes], logits)
-        self._move(new, steps[rule.passes] - steps[not rule.passes], logits)
+        of_parent = self._move(number, steps[not rule.passes], logits)
+        wanted = steps[rule.passes] - of_parent
+        is_cut = (self._move(new, wanted, logits) != wanted) | (of_parent != steps[not rule.passes])
+        if is_cut.any() and len(total.rules) == n_rules:  # it would be found again for ever
+            parent.columns = parent.columns[parent.columns != parent.test.column]
+            self._n_barred += 1
         for added in range(n_rules + 1, len(total.rules) + 1):
             self._note(added, sides[not rule.passes].rows if added == new else None)
         return cost
@@ -117,8 +129,11 @@ class RuleGrower:
         known = nlargest(len(unknown) + _N_RECONSIDERED, self._parents, lambda p: p.worth)
         for parent in (considered := list(dict.fromkeys([self._parents[0], *known]))):
             check_deadline()
-            parent.worth, parent.test = self._splitter.best(
-                parent.rows, stats, fixed_cost=self._fixed_cost(parent), room=room
+            columns = parent.columns
+            parent.worth, parent.test = (
+                self._splitter.best(parent.rows, stats, columns, self._fixed_cost(parent), room)
+                if len(columns)
+                else (0, None)
             )
         return max(considered, key=lambda parent: parent.worth)
 
@@ -134,12 +149,15 @@ class RuleGrower:
 
         return min(Rule(parent, test, True), Rule(parent, test, False), key=unfitness)
 
-    def _move(self, number: int, step: np.ndarray, logits: np.ndarray) -> None:
+    def _move(self, number: int, step: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Take as much of the step as the weights' sign allows, and give that."""
         total = self._total
+        is_wrong = total.signs[number] * (total.weights[number] + step) < 0
+        step = np.where(is_wrong, -total.weights[number], step)
         weights = total.weights[number] + step
-        weights[total.signs[number] * weights < 0] = 0
         logits[total.rows[number]] += (weights - total.weights[number]).astype(np.float32)
         total.weights[number] = weights
+        return step
 
     def _note(self, number: int, others: np.ndarray | None = None) -> None:
         """A rule's test and inputs are paid for, and it and its complement can be extended."""
@@ -153,7 +171,7 @@ class RuleGrower:
             for each, rows in (rule, total.rows[number]), (complement, others):
                 if each not in self._offered and total.sign_of(each) is not None:
                     self._offered.add(each)
-                    self._parents.append(_Parent(each, rows))
+                    self._parents.append(_Parent(each, rows, self._columns))
 
     def _places(self, test: Test) -> np.ndarray:
         """The bins that hold a test's cost."""
