@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import sensors_peers as peers
 from benchmarks.harness import arguments, measure, publish, timed
+from benchmarks.protocol import SEEDS
 from paretolearn import CompactClassifier, WindowClassifier
 from paretolearn.export.from_sklearn.describing import describe
 from paretolearn.export.targets.integer_c.printing import print_integer_c
@@ -22,7 +23,6 @@ from paretolearn.signals.inputs import WindowInputs
 from paretolearn.signals.selection import evolved
 
 WINDOWS = {"activities": 128, "gestures": 52, "bearings": 512}
-SEEDS = (0,)
 LIMITS = {
     "M0, 4 KB, 200,000 cycles": {"device": "cortex-m0", "max_bytes": 4096, "max_cycles": 200_000},
     "M0, 2 KB, 30,000 cycles": {"device": "cortex-m0", "max_bytes": 2048, "max_cycles": 30_000},
@@ -127,8 +127,8 @@ def means(table, *keys):
 def main() -> None:
     options = arguments(__doc__, "limits", "peers", "search", "cost")
     folder, within = options.data, cases(limits=LIMITS, name=WINDOWS, seed=SEEDS)
-    forests = means(measure(forest, cases(name=WINDOWS, seed=SEEDS), folder), "name")
     if "limits" in options.only:
+        forests = means(measure(forest, cases(name=WINDOWS, seed=SEEDS), folder), "name")
         found = means(measure(windows_within, within, folder), "limits", "name").join(forests)
         found["target"] = found["forest"] + [ABOVE_THE_FOREST[limits] for limits, _ in found.index]
         found.loc[(next(iter(LIMITS)), "activities"), "target"] = min(
@@ -139,11 +139,14 @@ def main() -> None:
         costs = found.loc[:, "features":"CPU seconds"]
         publish("sensors_costs", costs.round().astype(int))
     if "peers" in options.only:
-        rockets = measure(minirocket, cases(name=WINDOWS, seed=SEEDS), folder)
+        once = cases(name=WINDOWS, seed=SEEDS[:1])
+        forests = means(measure(forest, once, folder), "name")
+        rockets = measure(minirocket, once, folder)
         flash = measure(forest_on_a_chip, cases(name=WINDOWS), folder).set_index("name")
         publish("sensors_peers", forests.join([means(rockets, "name")["MiniRocket"], flash]), 3)
     if "search" in options.only:
-        found = means(measure(window_selections, within, folder), "limits", "name")
+        once = cases(limits=LIMITS, name=WINDOWS, seed=SEEDS[:1])
+        found = means(measure(window_selections, once, folder), "limits", "name")
         found.loc[("mean", ""), :] = found.mean()
         publish("sensors_search", found, 3)
     if "cost" in options.only:
