@@ -1,5 +1,6 @@
 """MOEA/D-SPAR's raw children: differential evolution, polynomial mutation, and the top rows."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -11,17 +12,28 @@ from paretolearn.runtime.compiled import compiled
 DIFFERENCE_WEIGHT = 0.7
 CROSSOVER_RATE = 0.6
 DISTRIBUTION_INDEX = 20
+_WEIGHTS_AT_ONCE = 2**17
 
 
 def raw_children(
     genomes: np.ndarray, families: np.ndarray, sizes: np.ndarray, n_features: int, rng: Generator
-) -> list[np.ndarray]:
-    """A child of each (parent, mate, mate), with at most that many rows."""
-    features = np.concatenate([Z["feature"] for Z in genomes])
-    weights = np.concatenate([Z["weights"] for Z in genomes])
-    starts = np.cumsum([0, *map(len, genomes)])
-    rows, values, ends = _breed(features, weights, starts, families, sizes, n_features, rng)
-    return [records(rows[start:end], values[start:end]) for start, end in pairwise(ends)]
+) -> Iterator[np.ndarray]:
+    """A child of each (parent, mate, mate), with at most that many rows.
+
+    They come a few at a time, so that a caller who drops most of them stays within the CPU's cache.
+    """
+    n_weights = sizes.sum() * genomes[0]["weights"].shape[1]
+    for batch in np.array_split(np.arange(len(families)), 1 + n_weights // _WEIGHTS_AT_ONCE):
+        if not len(batch):
+            continue
+        used, places = np.unique(families[batch], return_inverse=True)
+        features = np.concatenate([Z["feature"] for Z in genomes[used]])
+        weights = np.concatenate([Z["weights"] for Z in genomes[used]])
+        starts = np.cumsum([0, *map(len, genomes[used])])
+        rows, values, ends = _breed(
+            features, weights, starts, places.reshape(-1, 3), sizes[batch], n_features, rng
+        )
+        yield from (records(rows[start:end], values[start:end]) for start, end in pairwise(ends))
 
 
 @compiled()
@@ -79,7 +91,7 @@ def _cross_and_mutate(
         gene += rng.geometric(1 / len(genes))
 
 
-@compiled()
+@compiled(fastmath={"reassoc"})
 def _top_rows(Z: np.ndarray, size: int) -> np.ndarray:
     """Those of largest norm, in order. Zero rows are left out, unless nothing else is left."""
     norms = np.zeros(len(Z))

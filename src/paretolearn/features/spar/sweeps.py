@@ -20,30 +20,38 @@ class Swept:
 
     Sweeping feature j into the subset, or out of it, lowers the ridge loss by
     ``||weights[:, j]||^2 / pivots[j]``. The pivots of the subset's own features are negative.
+    A sweep reads them from `pivots`, and never from the diagonal of `table`.
     """
 
     table: np.ndarray
     weights: np.ndarray
     pivots: np.ndarray
-    subset: np.ndarray
+    features: np.ndarray  # of the columns: the subset's come first
+    n_inside: int
     least_gain: float
 
     @classmethod
     def on(cls, gram: Gram, subset: np.ndarray, ridge: float) -> Self:
-        variances = gram.G.diagonal()
-        scale = np.sqrt(np.where(variances > 0, variances * (1 + JITTER), 1) + ridge)
-        table, B = gram.G / scale, gram.B / scale[:, None]
-        table /= scale[:, None]
-        np.fill_diagonal(table, 1)
-        rows = table[subset]
-        lower = linalg.cholesky(rows[:, subset], lower=True, check_finite=False)
-        rows[:, subset] = -np.eye(len(subset))
-        factor = linalg.solve_triangular(lower, rows, lower=True, check_finite=False)
-        fitted = linalg.solve_triangular(lower, B[subset], lower=True, check_finite=False)
-        table[subset], table[:, subset], B[subset] = 0, 0, 0
-        table -= factor.T @ factor
-        weights = np.ascontiguousarray(B.T - fitted.T @ factor)
-        return cls(table, weights, table.diagonal().copy(), subset.copy(), _LEAST_GAIN * gram.total)
+        features = np.r_[subset, np.delete(np.arange(len(gram)), subset)]
+        variances = gram.G.diagonal()[features]
+        scale = (np.where(variances > 0, variances * (1 + JITTER), 1) + ridge) ** -0.5
+        table, B = _scaled(gram.G, features, scale), gram.B[features] * scale[:, None]
+        inside, outside = slice(len(subset)), slice(len(subset), None)
+        lower = linalg.cholesky(table[inside, inside].T, lower=True, check_finite=False)
+        root = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+        known = np.vstack([table[outside, inside], B[inside].T]).T
+        factors = linalg.blas.dtrmm(1, root, known, lower=True, overwrite_b=True)
+        solved = linalg.blas.dtrmm(1, root, factors, lower=True, trans_a=True)
+        inverse = linalg.lapack.dlauum(root, lower=True, overwrite_c=True)[0]  # its lower half
+        factor, fitted = np.hsplit(factors, [len(gram) - len(subset)])
+        slopes, Z = np.hsplit(solved, [len(gram) - len(subset)])
+        table[inside, inside] = -inverse.T - inverse
+        table[inside, outside], table[outside, inside] = slopes, slopes.T
+        table[outside, outside] -= factor.T @ factor
+        weights = np.hstack([Z.T, B[outside].T - fitted.T @ factor])
+        pivots = np.r_[-inverse.diagonal(), table.diagonal()[outside]]
+        least_gain = _LEAST_GAIN * gram.total
+        return cls(table, np.ascontiguousarray(weights), pivots, features, len(subset), least_gain)
 
     @property
     def nbytes(self) -> int:
@@ -54,9 +62,20 @@ class Swept:
 
         `blur` has a row for each admission, with a factor for each outside feature's gain.
         """
-        return _swap(
-            self.table, self.weights, self.pivots, self.subset, self.least_gain, size, blur
+        columns = _swap(
+            self.table, self.weights, self.pivots, self.n_inside, self.least_gain, size, blur
         )
+        return np.sort(self.features[columns])
+
+
+@compiled()
+def _scaled(G: np.ndarray, features: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    table = np.empty(G.shape)
+    for i, feature in enumerate(features):
+        for j in range(len(features)):
+            table[i, j] = G[feature, np.uint64(features[j])] * (scale[i] * scale[j])
+        table[i, i] = 1
+    return table
 
 
 def swap_among_rows(
@@ -82,10 +101,9 @@ def swap_among_rows(
     droppable = best_first[signs[best_first] < 0][: 2 * n_drops]
     pool = np.r_[droppable, best_first[signs[best_first] > 0][: blur.shape[1]]]
     fixed = np.setdiff1d(subset, droppable)
-    table = factor[pool] @ factor[pool].T  # a sweep never reads its diagonal
-    start = np.arange(len(droppable))
-    swept = Swept(table, weights[pool].T.copy(), pivots[pool], start, least_gain=-np.inf)
-    return np.union1d(fixed, pool[swept.swap(size - len(fixed), blur)])
+    table = factor[pool] @ factor[pool].T
+    swept = Swept(table, weights[pool].T.copy(), pivots[pool], pool, len(droppable), -np.inf)
+    return np.union1d(fixed, swept.swap(size - len(fixed), blur))
 
 
 @compiled(error_model="numpy")
@@ -93,16 +111,13 @@ def _swap(
     table: np.ndarray,
     weights: np.ndarray,
     pivots: np.ndarray,
-    subset: np.ndarray,
+    n_inside: int,
     least_gain: float,
     size: int,
     blur: np.ndarray,
 ) -> np.ndarray:
-    inside = np.zeros(len(table), np.bool_)
-    for feature in subset:
-        inside[feature] = True
-    outsiders = np.flatnonzero(~inside)
-    most_steps = 2 * len(blur) + max(len(subset) - size, 0)
+    inside = np.arange(len(table)) < n_inside
+    most_steps = 2 * len(blur) + max(n_inside - size, 0)
     updates, moves = np.empty((most_steps, len(table))), np.empty((most_steps, len(weights)))
     divisors, norms, pivots = np.empty(most_steps), np.zeros(len(table)), pivots.copy()
     for of_label in weights:
@@ -112,16 +127,16 @@ def _swap(
     state = updates, moves, divisors, norms, pivots, gains
     while step < len(blur):
         best, most = -1, 0.0
-        for place, feature in enumerate(outsiders):
-            blurred = gains[feature] * blur[step, place]
+        for feature in range(n_inside, len(table)):
+            blurred = gains[feature] * blur[step, feature - n_inside]
             if blurred > most and pivots[feature] > 10 * JITTER and gains[feature] > least_gain:
-                best, most = int(feature), blurred
+                best, most = feature, blurred
         if best < 0:
             break
         gained += _sweep(best, step, table, weights, state)
         inside[best] = True
         step += 1
-    for _ in range(len(subset) + step - size):
+    for _ in range(n_inside + step - size):
         best, most = -1, -np.inf
         for feature in range(len(table)):
             if inside[feature] and (gains[feature] > most or best < 0):
@@ -129,7 +144,7 @@ def _swap(
         gained += _sweep(best, step, table, weights, state)
         inside[best] = False
         step += 1
-    return np.flatnonzero(inside) if gained > least_gain else subset
+    return np.flatnonzero(inside) if gained > least_gain else np.arange(n_inside)
 
 
 @compiled(error_model="numpy")

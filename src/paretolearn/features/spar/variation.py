@@ -33,22 +33,23 @@ class KeptSweeps:
     """
 
     room: float = field(default_factory=lambda: _SHARE_OF_MEMORY_FOR_SWEEPS * available_bytes())
-    _by_parent: dict[bytes, Swept] = field(default_factory=dict)
+    # By `id`, since hashing the weights is slow. An entry holds its parent, so no id is reused.
+    _by_parent: dict[int, tuple[np.ndarray, Swept]] = field(default_factory=dict)
 
     def keep_only(self, genomes: np.ndarray) -> None:
-        for key in self._by_parent.keys() - {genome.tobytes() for genome in genomes}:
+        for key in self._by_parent.keys() - set(map(id, genomes)):
             del self._by_parent[key]
 
     def of(
         self, parents: np.ndarray, sweep_each: Callable[[list[np.ndarray]], Iterable[Swept]]
     ) -> list[Swept]:
-        kept, keys = self._by_parent, [parent.tobytes() for parent in parents]
-        unknown = {key: Z for key, Z in zip(keys, parents, strict=True) if key not in kept}
+        kept = self._by_parent
+        unknown = {id(parent): parent for parent in parents if id(parent) not in kept}
         new = dict(zip(unknown, sweep_each([*unknown.values()]), strict=True))
         for key, swept in new.items():
             if (len(kept) + 1) * swept.nbytes <= self.room:
-                kept[key] = swept
-        return [new.get(key) or kept[key] for key in keys]
+                kept[key] = unknown[key], swept
+        return [new.get(key) or kept[key][1] for key in map(id, parents)]
 
 
 @dataclass(frozen=True)
@@ -64,18 +65,22 @@ class RefineParents:
         problem, gram = self.problem, self.problem.workers.shared
         parents = mating.parents[:, 0]
         sizes = problem.sizes[parents]
-        children = raw_children(genomes, mating.parents, sizes, len(gram), rng)
-        searched = np.flatnonzero(rng.random(len(children)) < self.local_search_rate)
+        searched = np.flatnonzero(rng.random(len(parents)) < self.local_search_rate)
         n_extra = draw_n_extra(sizes, rng)
         self.sweeps.keep_only(genomes)
         subsets: list[np.ndarray] = []
         for batch in np.array_split(searched, 1 + len(searched) * gram.G.nbytes // _BYTES_AT_ONCE):
             subsets += self._swapped(genomes[parents[batch]], sizes[batch], n_extra[batch], rng)
-        copies = problem.solve(subsets)
-        for child, copy, loss in zip(searched, copies, problem.losses(copies), strict=True):
-            if loss <= loss_of(gram, children[child], problem.loss):
-                children[child] = copy
-        return ragged(children)
+        copies = dict(zip(searched, problem.solve(subsets), strict=True))
+        losses = dict(zip(searched, problem.losses([*copies.values()]), strict=True))
+        return ragged(
+            [
+                copies[i] if i in copies and losses[i] <= loss_of(gram, raw, problem.loss) else raw
+                for i, raw in enumerate(
+                    raw_children(genomes, mating.parents, sizes, len(gram), rng)
+                )
+            ]
+        )
 
     def _swapped(
         self, parents: np.ndarray, sizes: np.ndarray, n_extra: np.ndarray, rng: Generator
@@ -86,8 +91,8 @@ class RefineParents:
         )
         moves = []
         for swept, size, extra in zip(sweeps, sizes.tolist(), n_extra.tolist(), strict=True):
-            n_admitted = min(size + extra, n_features) - len(swept.subset)
-            moves.append((swept, size, _blur(n_admitted, n_features - len(swept.subset), rng)))
+            n_admitted = min(size + extra, n_features) - swept.n_inside
+            moves.append((swept, size, _blur(n_admitted, n_features - swept.n_inside, rng)))
         tasks = [moves[i : i + _SWAPS_TO_A_TASK] for i in range(0, len(moves), _SWAPS_TO_A_TASK)]
         return chain.from_iterable(self.threads.map(_swap_each, tasks, "Swapping features"))
 
@@ -103,7 +108,7 @@ class RefineChildren:
         problem, gram = self.problem, self.problem.workers.shared
         parents = mating.parents[:, 0]
         sizes = problem.sizes[parents]
-        children, moves = raw_children(genomes, mating.parents, sizes, len(gram), rng), {}
+        children, moves = [*raw_children(genomes, mating.parents, sizes, len(gram), rng)], {}
         for child in np.flatnonzero(rng.random(len(children)) < self.local_search_rate):
             parent = genomes[parents[child]]
             ridge = ridge_of(residual_norm(gram, parent), problem.loss)
