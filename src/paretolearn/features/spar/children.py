@@ -91,7 +91,7 @@ def _cross_and_mutate(
         gene += rng.geometric(1 / len(genes))
 
 
-@compiled(fastmath={"reassoc"})
+@compiled()
 def _top_rows(Z: np.ndarray, size: int) -> np.ndarray:
     """Those of largest norm, in order. Zero rows are left out, unless nothing else is left."""
     norms = np.zeros(len(Z))
