@@ -14,6 +14,7 @@ from joblib.externals.loky import ProcessPoolExecutor, get_reusable_executor
 from paretolearn.runtime.files import write_atomically
 
 HERE = Path(__file__).parent
+CASES = HERE / ".runs" / "cases"
 
 
 def arguments(description: str, *parts: str, data: bool = True) -> argparse.Namespace:
@@ -25,16 +26,16 @@ def arguments(description: str, *parts: str, data: bool = True) -> argparse.Name
 
 
 def measure(
-    case: Callable[..., dict], cases: Iterable[dict], *context, alone=False
+    case: Callable[..., dict], cases: Iterable[dict], *context, alone=False, folder=CASES
 ) -> pd.DataFrame:
-    """A row per case. Finished cases are read from benchmarks/.runs; delete it to start afresh.
+    """A row per case. Finished cases are read from `folder`; delete it to start afresh.
 
     A case that runs `alone` has a new process, and so its own peak memory.
     """
     rows = []
     for settings in cases:
         name = "-".join(map(str, [case.__name__, *settings.values()]))
-        path = HERE / ".runs" / "cases" / f"{name}.json"
+        path = folder / f"{name}.json"
         if not path.exists():
             if alone:
                 with ProcessPoolExecutor(1) as process:

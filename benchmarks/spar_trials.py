@@ -5,9 +5,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from sklearn import clone
 
-from benchmarks.harness import measure, timed
+from benchmarks.harness import HERE, measure, timed
 from paretolearn import MLkNN, SparSelector, WrapperSelector, load_dataset
 from paretolearn.experiments.running import Outcome
 from paretolearn.experiments.trials import Protocol
@@ -21,6 +22,7 @@ METHODS = {
     "SPAR-R2": SparSelector(loss="r2", init="random", tol=None, repeat_sizes=True),
 }
 FILE_NAMES = {WRAPPER: "wrapper", "SPAR-R1": "r1", "SPAR-R2": "r2"}
+RUNS = HERE / "results" / "spar_runs"  # committed, since they take many hours
 
 
 def run_all_methods(folder: Path, data: str, seed: int, same_time: bool) -> list[Outcome]:
@@ -28,7 +30,9 @@ def run_all_methods(folder: Path, data: str, seed: int, same_time: bool) -> list
 
     def outcome(method: str, max_time: float | None = None, **budget: str) -> Outcome:
         case = {"data": data, "seed": seed, "method": FILE_NAMES[method], **budget}
-        run = measure(spar_paper, [case], folder, max_time).drop(columns=[*case]).iloc[0].to_dict()
+        runs = measure(spar_paper, [case], folder, max_time, folder=RUNS)
+        run = runs.drop(columns=[*case]).iloc[0].to_dict()
+        run["points"] = pd.DataFrame(run["points"]).to_dict("records")
         # The paper chooses no point, so any will do.
         return Outcome(data, method, seed, run | {"chosen": run["points"][-1]})
 
@@ -48,8 +52,6 @@ def spar_paper(folder, max_time, data, seed, method, budget="all") -> dict:
     if selector.stop_reason_ == "interrupted":
         raise KeyboardInterrupt  # half a run is no result
 
-    mean_loss = f"mean_{selector.front_.objective_names[0]}"
-
     def point(mask: np.ndarray) -> dict:
         probabilities = np.broadcast_to(rows.y.mean(axis=0), rows.y_test.shape)
         if mask.any():
@@ -63,9 +65,7 @@ def spar_paper(folder, max_time, data, seed, method, budget="all") -> dict:
     return {
         "cpu_seconds": cpu_seconds,
         "n_evaluations": selector.n_evaluations_,
-        "mean_losses": [summary[mean_loss] for summary in selector.history_],
-        "subsets": [np.flatnonzero(mask).tolist() for mask in selector.front_.solutions],
-        "points": [*map(point, selector.front_.solutions)],
+        "points": pd.DataFrame(map(point, selector.front_.solutions)).round(6).to_dict("list"),
         "no_features": point(np.zeros(rows.X.shape[1], dtype=bool)),
         "all_features": point(np.ones(rows.X.shape[1], dtype=bool)),
     }
