@@ -71,16 +71,13 @@ class RefineParents:
         subsets: list[np.ndarray] = []
         for batch in np.array_split(searched, 1 + len(searched) * gram.G.nbytes // _BYTES_AT_ONCE):
             subsets += self._swapped(genomes[parents[batch]], sizes[batch], n_extra[batch], rng)
-        copies = dict(zip(searched, problem.solve(subsets), strict=True))
-        losses = dict(zip(searched, problem.losses([*copies.values()]), strict=True))
-        return ragged(
-            [
-                copies[i] if i in copies and losses[i] <= loss_of(gram, raw, problem.loss) else raw
-                for i, raw in enumerate(
-                    raw_children(genomes, mating.parents, sizes, len(gram), rng)
-                )
-            ]
-        )
+        copies = dict(zip(searched.tolist(), problem.solve(subsets), strict=True))
+        losses = dict(zip(copies, problem.losses([*copies.values()]), strict=True))
+        children = []
+        for child, raw in enumerate(raw_children(genomes, mating.parents, sizes, len(gram), rng)):
+            is_beaten = child in copies and losses[child] <= loss_of(gram, raw, problem.loss)
+            children.append(copies[child] if is_beaten else raw)
+        return ragged(children)
 
     def _swapped(
         self, parents: np.ndarray, sizes: np.ndarray, n_extra: np.ndarray, rng: Generator
