@@ -74,10 +74,16 @@ def publish_wins(comparison: Comparison) -> None:
         "In how many runs one method was ahead of another on the same split.",
         pd.DataFrame(counts).T.sort_index(level=0, sort_remaining=False).rename_axis(["", "by"]),
     )
-    if comparison.runs["dataset"].nunique() == len(SETS):  # or the counts would not be comparable
-        wins = pd.concat({"ours": comparison.tables["wins"], "the paper's": PAPER_WINS}).stack()
-        wins = wins.unstack(1, sort=False).swaplevel().sort_index()
-        publish("spar_wins", "Wins/draws/losses.", wins.rename_axis(["indicator", "figures"]))
+    figures = {
+        f"ours, on {comparison.runs['dataset'].nunique()} sets": comparison.tables["wins"],
+        f"the paper's, on {len(SETS)}": PAPER_WINS,
+    }
+    wins = pd.concat(figures).stack().unstack(1, sort=False).swaplevel().sort_index()
+    publish(
+        "spar_wins",
+        "Wins/draws/losses against the other two methods, by the test of significance.",
+        wins.rename_axis(["indicator", "figures"]),
+    )
 
 
 def publish_sizes(runs: pd.DataFrame) -> None:
