@@ -15,7 +15,7 @@ from paretolearn.data.readers.grid import read_grid
 from paretolearn.data.readers.header import Row
 from paretolearn.data.readers.opening import library_errors
 from paretolearn.data.readers.source import ReadOptions, Source
-from paretolearn.data.readers.workbook_xml import Area, Survey, survey_sheets
+from paretolearn.data.readers.workbook_xml import Area, Survey, is_ods, survey_sheets
 from paretolearn.data.table import Column, counted, listed
 
 Values = list[list[Any]]
@@ -30,13 +30,16 @@ def read_workbook(path: Path, options: ReadOptions) -> Source:
             titles = [sheet.name for sheet in listing]
             visible = [sheet.name for sheet in listing if sheet.visible == SheetVisibleEnum.Visible]
             wanted = visible if options.sheet is None else [t for t in titles if t == options.sheet]
-            sheets = [book.get_sheet_by_name(title) for title in wanted]
+            sheets = [book.get_sheet_by_name(t, load_merged_cells=not is_ods(path)) for t in wanted]
     if not wanted:
         raise ValueError(f"it has no sheet {options.sheet!r}. `sheet` takes {listed(titles, 20)}.")
 
     # Notes and summaries often come before the data.
     sheet = max(sheets, key=lambda s: _n_filled(s.to_python())) if len(sheets) > 1 else sheets[0]
-    values, notices = _values_of(sheet, surveys.get(sheet.name, Survey()))
+    survey = surveys.get(sheet.name, Survey())
+    if not is_ods(path):
+        survey.merged = sheet.merged_cell_ranges
+    values, notices = _values_of(sheet, survey)
     if len(sheets) > 1:
         notices.append(f"Read sheet {sheet.name!r} of {listed(visible)}. `sheet` chooses another.")
     source = read_grid(_text_rows(values), options, is_ragged=True)
@@ -59,7 +62,7 @@ def _values_of(sheet: CalamineSheet, survey: Survey) -> tuple[Values, list[str]]
             f"{survey.unsaved[0][0] + 1}. Each is read as missing. To work them out, open and save "
             "the file in a spreadsheet program."
         )
-    if lines := _fill_merged(values, sheet.merged_cell_ranges or survey.merged):
+    if lines := _fill_merged(values, survey.merged):
         notices.append(
             f"A merged cell's value is read in each cell that it covers, from line {min(lines)} on."
         )

@@ -39,6 +39,10 @@ class Survey:
         self.height, self.width = max(self.height, row + 1), max(self.width, column + 1)
 
 
+def is_ods(path: Path) -> bool:
+    return path.suffix.lower() == ".ods"
+
+
 def survey_sheets(path: Path, wanted: str | None) -> dict[str, Survey]:
     """The surveys that reading sheet `wanted`, or any that is visible, needs. An .xls has none."""
     if not is_zipfile(path):
@@ -46,8 +50,7 @@ def survey_sheets(path: Path, wanted: str | None) -> dict[str, Survey]:
     with ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
         require_memory(4.0 * unpacked, f"Unpacking {path.name}", SMALLER_FILE)
-        is_ods = path.suffix.lower() == ".ods"
-        surveys = dict(_ods_sheets(archive) if is_ods else _xlsx_sheets(archive, wanted))
+        surveys = dict(_ods_sheets(archive) if is_ods(path) else _xlsx_sheets(archive, wanted))
     if surveys:
         title, largest = max(surveys.items(), key=lambda item: item[1].height * item[1].width)
         purpose = f"Sheet {title!r}, of {largest.height:,} rows and {largest.width:,} columns,"
