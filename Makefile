@@ -3,13 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := dask,device,encoder,onnx,sql
 
+# BLAS and Numba round by the processor's instructions, which can send a seeded fit another way.
+# So on x86 the tests use those of AVX2 alone.
+ifeq ($(shell uname -m),x86_64)
+SAME_ROUNDING := OPENBLAS_CORETYPE=Haswell NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=
+endif
+
 .PHONY: demo test lint docs peers lowest
 
 demo: .venv/has-package
 	$(BIN)/paretolearn demo
 
 test: .venv/has-tools
-	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+	$(SAME_ROUNDING) $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
 lint: .venv/has-tools
 	$(BIN)/ruff check
@@ -28,7 +34,7 @@ lowest:
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
 		--editable ".[$(EXTRAS)]"
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --group test "protobuf<7"
-	NUMBA_CACHE_DIR=.venv-lowest/numba \
+	$(SAME_ROUNDING) NUMBA_CACHE_DIR=.venv-lowest/numba \
 		.venv-lowest/bin/pytest --numprocesses=auto --dist=worksteal $(TESTS)
 
 # What the benchmarks compare with.
