@@ -1,5 +1,7 @@
 """The paper's version of SPAR, and each of SPAR's fast paths against a plain one."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 
 from paretolearn import SparSelector
-from paretolearn.features.spar import reconstruction, variation
+from paretolearn.features.spar import kept, reconstruction, sweeps, variation
+from paretolearn.features.spar.bounds import LowerBound, steepest_direction
 from paretolearn.features.spar.children import raw_children
 from paretolearn.features.spar.problem import SparProblem, ragged
 from paretolearn.features.spar.reconstruction import loss_of, records, solve, with_rows
@@ -95,6 +98,72 @@ def test_a_swept_swap_equals_refitting_every_candidate(seed, ridge, size, n_extr
     swept = Swept.on(gram_for(X, Y), start, ridge)
     for _ in range(2):  # a swap leaves the table as it was
         assert swept.swap(size, blur).tolist() == sorted(min(set(start), chosen, key=loss))
+
+
+@given(seed=seeds, ridge=st.sampled_from([0, 3]), size=st.integers(2, 12))
+def test_a_swap_among_many_features_moves_only_the_cheapest_and_the_most_promising(
+    seed, ridge, size
+):
+    rng = np.random.default_rng(seed)
+    X, Y = labels(n_features=14, seed=seed)
+    X = X @ rng.normal(size=(14, 14)) + rng.normal(size=X.shape)
+    start = set(rng.permutation(14)[:size].tolist())
+
+    def loss(subset):
+        Z, squared = plain_ridge(X[:, sorted(subset)], Y, ridge)
+        return squared + ridge * np.square(Z).sum()
+
+    n_inside = min(size, max(3, size - 8))
+    fixed = set(sorted(start, key=lambda feature: loss(start - {feature}))[n_inside:])
+    outsiders = sorted(set(range(14)) - start, key=lambda feature: loss(start | {feature}))
+    chosen, promising = start, set(outsiders[: 6 - n_inside])
+    for _ in range(2):
+        chosen = min((chosen | {feature} for feature in promising - chosen), key=loss)
+    for _ in range(2):
+        chosen = min((chosen - {feature} for feature in chosen - fixed), key=loss)
+    with patch.object(sweeps, "_LEAST_POOL", 6):
+        swept = Swept.on(gram_for(X, Y), np.array(sorted(start)), ridge)
+    assert swept.table.shape == (6, 6)
+    no_blur = np.ones((2, len(promising)), np.float32)
+    assert swept.swap(size, no_blur).tolist() == sorted(min(start, chosen, key=loss))
+
+
+@given(
+    seed=seeds,
+    loss=st.sampled_from(["r1", "r2"]),
+    n_rows=st.sampled_from([5, 60]),
+    step=st.sampled_from([1e-9, 1e-3, 1, 1e3]),
+)
+def test_the_bound_is_below_every_loss_and_meets_its_parents(seed, loss, n_rows, step):
+    rng = np.random.default_rng(seed)
+    X, Y = labels(n_rows, seed=seed)
+    X[:, 1] = X[:, 0]
+    gram = gram_for(X, Y)
+    parent = solve(gram, np.sort(rng.permutation(10)[:6]), loss)
+    bound = LowerBound.at(gram, parent, steepest_direction(gram))
+    assert bound(parent, loss) == pytest.approx(loss_of(gram, parent, loss), abs=1e-3)
+    Z = dense(parent, 10) + step * rng.normal(size=gram.B.shape)
+    for rows in (np.arange(10), np.arange(3, 8), parent["feature"]):
+        child = records(rows, Z[rows])
+        assert bound(child, loss) <= loss_of(gram, child, loss)
+
+
+@pytest.mark.parametrize("loss", ["r1", "r2"])
+def test_the_bound_spares_most_losses_and_changes_nothing(monkeypatch, loss):
+    counts, histories = [], []
+
+    def counted(*arguments):
+        counts[-1] += 1
+        return loss_of(*arguments)
+
+    monkeypatch.setattr(variation, "loss_of", counted)
+    for bound in (LowerBound.__call__, lambda *_: 0):
+        monkeypatch.setattr(LowerBound, "__call__", bound)
+        counts.append(0)
+        selector = SparSelector(loss=loss, n_generations=20, **PAPER)
+        histories.append(selector.fit(*labels(n_features=20)).history_)
+    assert counts[0] < counts[1] / 2
+    assert histories[0] == histories[1]
 
 
 @given(seed=seeds, ridge=st.sampled_from([1e-4, 3]), size=st.integers(7, 9))
@@ -201,7 +270,7 @@ def test_sweeps_that_do_not_all_fit_in_memory_still_save_work_and_change_nothing
 
     monkeypatch.setattr(variation, "_sweep", counted)
     for n_tables in (0, 3, 100):
-        monkeypatch.setattr(variation, "available_bytes", lambda n=n_tables: 2 * n * table_bytes)
+        monkeypatch.setattr(kept, "available_bytes", lambda n=n_tables: 4 * n * table_bytes)
         counts.append(0)
         selector = SparSelector(init="random", tol=None, n_generations=10, random_state=0)
         histories.append(selector.fit(X, Y).history_)

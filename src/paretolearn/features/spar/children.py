@@ -50,22 +50,16 @@ def _breed(
     n_labels = weights.shape[1]
     rows, values = np.empty(sizes.sum(), np.int64), np.empty((sizes.sum(), n_labels))
     ends = np.zeros(len(families) + 1, np.int64)
-    trial, difference = np.empty((n_features, n_labels)), np.empty((n_features, n_labels))
-    for child in range(len(families)):
-        trial.fill(0)
-        difference.fill(0)
-        parent, first, second = families[child]
-        reach = 0.0
-        for row in range(starts[parent], starts[parent + 1]):
-            for label in range(n_labels):
-                trial[features[row], label] = weights[row, label]
-                reach = max(reach, abs(weights[row, label]))
-        for mate, factor in ((first, DIFFERENCE_WEIGHT), (second, -DIFFERENCE_WEIGHT)):
-            for row in range(starts[mate], starts[mate + 1]):
-                for label in range(n_labels):
-                    difference[features[row], label] += factor * weights[row, label]
+    trial, places = np.empty((n_features, n_labels)), np.empty((3, n_features), np.int64)
+    for child, family in enumerate(families):
+        places.fill(-1)
+        for member, solution in enumerate(family):
+            for row in range(starts[solution], starts[solution + 1]):
+                places[member, features[row]] = row
+        _cross(trial, weights, places, rng)
         # Z has no bounds, so the parent's own range sets the scale of a mutation.
-        _cross_and_mutate(trial.reshape(-1), difference.reshape(-1), 2 * reach, rng)
+        reach = _largest_magnitudes(weights[starts[family[0]] : starts[family[0] + 1]]).max()
+        _mutate(trial.reshape(-1), 2 * reach, rng)
         end = ends[child]
         for feature in _top_rows(trial, sizes[child]):
             rows[end] = feature
@@ -77,12 +71,36 @@ def _breed(
 
 
 @compiled()
-def _cross_and_mutate(
-    genes: np.ndarray, difference: np.ndarray, span: float, rng: Generator
-) -> None:
-    for gene in range(len(genes)):
-        if difference[gene]:
-            genes[gene] += difference[gene] * (rng.random() < CROSSOVER_RATE)
+def _cross(trial: np.ndarray, weights: np.ndarray, places: np.ndarray, rng: Generator) -> None:
+    """`places` has each feature's row of `weights` in the parent and its two mates, or -1."""
+    n_labels = trial.shape[1]
+    difference = np.empty(n_labels)
+    for feature in range(len(trial)):
+        own, first, second = places[0, feature], places[1, feature], places[2, feature]
+        for label in range(n_labels):
+            trial[feature, label] = weights[own, label] if own >= 0 else 0.0
+        if first < 0 and second < 0:
+            continue
+        for label in range(n_labels):
+            added = DIFFERENCE_WEIGHT * weights[first, label] if first >= 0 else 0.0
+            taken = DIFFERENCE_WEIGHT * weights[second, label] if second >= 0 else 0.0
+            difference[label] = added - taken
+        for label in range(n_labels):
+            if difference[label]:
+                trial[feature, label] += difference[label] * (rng.random() < CROSSOVER_RATE)
+
+
+@compiled()
+def _largest_magnitudes(Z: np.ndarray) -> np.ndarray:
+    largest = np.zeros(Z.shape[1])
+    for row in range(len(Z)):
+        for label in range(len(largest)):
+            largest[label] = max(largest[label], abs(Z[row, label]))
+    return largest
+
+
+@compiled()
+def _mutate(genes: np.ndarray, span: float, rng: Generator) -> None:
     # Each of n genes mutates with probability 1/n, so the gaps between them are geometric.
     gene = rng.geometric(1 / len(genes)) - 1
     while gene < len(genes):
@@ -91,13 +109,15 @@ def _cross_and_mutate(
         gene += rng.geometric(1 / len(genes))
 
 
-@compiled()
+@compiled(fastmath={"reassoc"})
 def _top_rows(Z: np.ndarray, size: int) -> np.ndarray:
     """Those of largest norm, in order. Zero rows are left out, unless nothing else is left."""
     norms = np.zeros(len(Z))
     for row in range(len(Z)):
+        total = 0.0
         for label in range(Z.shape[1]):
-            norms[row] += Z[row, label] ** 2
+            total += Z[row, label] ** 2
+        norms[row] = total
     n_dropped = max(len(Z) - size, 0)
     least = np.partition(norms, n_dropped)[n_dropped]
     top = np.flatnonzero((norms >= least) & (norms > 0))[:size]

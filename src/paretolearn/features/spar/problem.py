@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from paretolearn.features.gram import Gram
+from paretolearn.features.spar.kept import Kept
 from paretolearn.features.spar.reconstruction import loss_of, records, ridge_of, solve
 from paretolearn.features.stepwise import forward
 from paretolearn.runtime.memo import Memo
@@ -35,7 +36,7 @@ class SparProblem:
     init: str
     solved: Memo[np.ndarray] = field(default_factory=Memo)
     objective_names: tuple[str, ...] = ("loss", "n_features")
-    _losses: Memo[float] = field(default_factory=Memo)
+    _losses: Kept[float] = field(default_factory=Kept)
     _sampled: list[np.ndarray] = field(default_factory=list)
 
     def sample(self, rng: Generator) -> np.ndarray:
@@ -55,13 +56,12 @@ class SparProblem:
         return ragged(self.solve(ready or [np.sort(self._forward_path(self.sizes[0]))]))
 
     def evaluate(self, genomes: np.ndarray) -> np.ndarray:
+        self._losses.keep_only(genomes)
         return np.column_stack([self.losses(genomes), [*map(len, genomes)]])
 
-    def losses(self, solutions: Sequence[np.ndarray] | np.ndarray) -> list[float]:
-        return self._losses.fetch(
-            [Z.tobytes() for Z in solutions],
-            lambda new: [loss_of(self.workers.shared, solutions[i], self.loss) for i in new],
-        )
+    def losses(self, solutions: list[np.ndarray] | np.ndarray) -> list[float]:
+        gram = self.workers.shared
+        return self._losses.of(solutions, lambda new: [loss_of(gram, Z, self.loss) for Z in new])
 
     def solve(self, subsets: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The best Z on each sorted subset. Each distinct subset is solved once."""

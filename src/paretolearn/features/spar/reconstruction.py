@@ -117,11 +117,14 @@ def solve(gram: Gram, subset: np.ndarray, loss: str) -> np.ndarray:
 def _least_squares(G: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Pivoting gives a zero row to each feature that the others determine."""
     scale = np.sqrt(np.where(G.diagonal() > 0, G.diagonal(), 1))[:, None]
-    upper, order, rank, _ = linalg.lapack.dpstrf(G / scale / scale.T, tol=_LEAST_PIVOT)
+    scaled = G / scale
+    scaled /= scale.T
+    upper, order, rank, _ = linalg.lapack.dpstrf(scaled.T, tol=_LEAST_PIVOT, overwrite_a=True)
     Z = np.zeros_like(B)
     if rank:
         basis = order[:rank] - 1
-        Z[basis] = linalg.cho_solve((upper[:rank, :rank], False), (B / scale)[basis])
+        factor = upper[:rank, :rank], False
+        Z[basis] = linalg.cho_solve(factor, (B / scale)[basis], check_finite=False)
     return Z / scale
 
 

@@ -166,7 +166,7 @@ class SparSelector(BaseSelector):
             init = "raw" if on_parents and self.init == "random" else self.init
             problem = SparProblem(driver.workers(gram), sizes, self.loss, init)
             variation: Variation = RefineChildren(problem, self.local_search_rate)
-            if on_parents:  # in threads, since a sweep is as large as the Gram matrix
+            if on_parents:  # in threads, since a sweep is slow to send to a process
                 threads = driver.workers(gram, local=True)
                 variation = RefineParents(problem, self.local_search_rate, threads)
             full = _FULL_EFFORT_SIZE_IF_WIDE if isinstance(gram, WideGram) else _FULL_EFFORT_SIZE

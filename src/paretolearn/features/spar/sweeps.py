@@ -12,6 +12,7 @@ from paretolearn.features.stepwise import JITTER
 from paretolearn.runtime.compiled import compiled
 
 _LEAST_GAIN = 1e-12  # as a share of the labels' squared norm
+_LEAST_POOL = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,30 +29,33 @@ class Swept:
     pivots: np.ndarray
     features: np.ndarray  # of the columns: the subset's come first
     n_inside: int
+    fixed: np.ndarray  # the rest of the subset, which has no columns and stays
     least_gain: float
 
     @classmethod
     def on(cls, gram: Gram, subset: np.ndarray, ridge: float) -> Self:
-        features = np.r_[subset, np.delete(np.arange(len(gram)), subset)]
+        """Only the features of the `_pool` get a column."""
+        features, size = np.r_[subset, np.delete(np.arange(len(gram)), subset)], len(subset)
         variances = gram.G.diagonal()[features]
         scale = (np.where(variances > 0, variances * (1 + JITTER), 1) + ridge) ** -0.5
-        table, B = _scaled(gram.G, features, scale), gram.B[features] * scale[:, None]
-        inside, outside = slice(len(subset)), slice(len(subset), None)
-        lower = linalg.cholesky(table[inside, inside].T, lower=True, check_finite=False)
+        B, everyone = gram.B[features] * scale[:, None], np.arange(len(gram))
+        block = _scaled(gram.G, features, scale, everyone[:size], everyone[:size])
+        lower = linalg.cholesky(block.T, lower=True, overwrite_a=True, check_finite=False)
         root = linalg.lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-        known = np.vstack([table[outside, inside], B[inside].T]).T
-        factors = linalg.blas.dtrmm(1, root, known, lower=True, overwrite_b=True)
-        solved = linalg.blas.dtrmm(1, root, factors, lower=True, trans_a=True)
-        inverse = linalg.lapack.dlauum(root, lower=True, overwrite_c=True)[0]  # its lower half
-        factor, fitted = np.hsplit(factors, [len(gram) - len(subset)])
-        slopes, Z = np.hsplit(solved, [len(gram) - len(subset)])
-        table[inside, inside] = -inverse.T - inverse
-        table[inside, outside], table[outside, inside] = slopes, slopes.T
-        table[outside, outside] -= factor.T @ factor
-        weights = np.hstack([Z.T, B[outside].T - fitted.T @ factor])
-        pivots = np.r_[-inverse.diagonal(), table.diagonal()[outside]]
+        shared = _scaled(gram.G, features, scale, everyone[size:], everyone[:size])
+        factor = linalg.blas.dtrmm(1, root, shared.T, lower=True, overwrite_b=True)
+        fitted = linalg.blas.dtrmm(1, root, B[:size], lower=True)
+        Z = linalg.blas.dtrmm(1, root, fitted, lower=True, trans_a=True)
+        weights = np.vstack([Z, B[size:] - factor.T @ fitted])
+        pivots = np.r_[-_squared_norms(root.T), 1 - _squared_norms(factor.T)]
+        inside, outside = _pool(_squared_norms(weights), pivots, size)
+        columns = np.vstack([root.T[inside], -factor.T[outside - size]])
+        table = -(columns @ columns.T)
+        table[len(inside) :, len(inside) :] += _scaled(gram.G, features, scale, outside, outside)
+        pool, fixed = np.r_[inside, outside], np.delete(subset, inside)
         least_gain = _LEAST_GAIN * gram.total
-        return cls(table, np.ascontiguousarray(weights), pivots, features, len(subset), least_gain)
+        weights = weights[pool].T.copy()
+        return cls(table, weights, pivots[pool], features[pool], len(inside), fixed, least_gain)
 
     @property
     def nbytes(self) -> int:
@@ -62,20 +66,43 @@ class Swept:
 
         `blur` has a row for each admission, with a factor for each outside feature's gain.
         """
+        n_free = size - len(self.fixed)
         columns = _swap(
-            self.table, self.weights, self.pivots, self.n_inside, self.least_gain, size, blur
+            self.table, self.weights, self.pivots, self.n_inside, self.least_gain, n_free, blur
         )
-        return np.sort(self.features[columns])
+        return np.sort(np.concatenate([self.fixed, self.features[columns]]))
+
+
+def _squared_norms(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def _pool(norms: np.ndarray, pivots: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first `size` features' cheapest to drop, and as many of the rest that gain most.
+
+    A swap hardly ever moves any others. The pool is well above the most that a swap admits.
+    """
+    n_pooled, n_outside = max(_LEAST_POOL, size // 3), len(pivots) - size
+    n_inside = min(size, max(n_pooled // 2, n_pooled - n_outside))
+    costs = norms[:size] / -pivots[:size]
+    gains = norms[size:] / np.where(pivots[size:] > 10 * JITTER, pivots[size:], np.inf)
+    inside = np.argsort(costs, kind="stable")[:n_inside]
+    outside = size + np.argsort(-gains, kind="stable")[: n_pooled - n_inside]
+    return np.sort(inside), np.sort(outside)
 
 
 @compiled()
-def _scaled(G: np.ndarray, features: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    table = np.empty(G.shape)
-    for i, feature in enumerate(features):
-        for j in range(len(features)):
-            table[i, j] = G[feature, np.uint64(features[j])] * (scale[i] * scale[j])
-        table[i, i] = 1
-    return table
+def _scaled(
+    G: np.ndarray, features: np.ndarray, scale: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """A block of the scaled G. `rows` and `columns` are places in `features` and `scale`."""
+    block, taken, scales = np.empty((len(rows), len(columns))), features[columns], scale[columns]
+    for i, row in enumerate(rows):
+        products = G[features[row]]
+        for j in range(len(columns)):
+            scaled = products[np.uint64(taken[j])] * (scale[row] * scales[j])
+            block[i, j] = 1 if row == columns[j] else scaled
+    return block
 
 
 def swap_among_rows(
@@ -95,15 +122,15 @@ def swap_among_rows(
     weights = factor @ linalg.solve_triangular(lower, gram.Y, lower=True, check_finite=False)
     signs = np.ones(len(gram))
     signs[subset] = -1
-    pivots = signs * np.maximum(1 + signs * np.einsum("ij,ij->i", factor, factor), JITTER)
+    pivots = signs * np.maximum(1 + signs * _squared_norms(factor), JITTER)
     best_first = np.argsort(-np.square(weights).sum(axis=1) / pivots, kind="stable")
     n_drops = len(subset) + len(blur) - size
     droppable = best_first[signs[best_first] < 0][: 2 * n_drops]
     pool = np.r_[droppable, best_first[signs[best_first] > 0][: blur.shape[1]]]
     fixed = np.setdiff1d(subset, droppable)
     table = factor[pool] @ factor[pool].T
-    swept = Swept(table, weights[pool].T.copy(), pivots[pool], pool, len(droppable), -np.inf)
-    return np.union1d(fixed, swept.swap(size - len(fixed), blur))
+    swept = Swept(table, weights[pool].T.copy(), pivots[pool], pool, len(droppable), fixed, -np.inf)
+    return swept.swap(size, blur)
 
 
 @compiled(error_model="numpy")

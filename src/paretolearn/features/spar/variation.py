@@ -1,55 +1,27 @@
 """Where MOEA/D-SPAR's local search acts: on a copy of the parent, as in the paper, or the child."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
 
 from paretolearn.features.gram import Gram
+from paretolearn.features.spar.bounds import LowerBound, steepest_direction
 from paretolearn.features.spar.children import raw_children
+from paretolearn.features.spar.kept import Kept
 from paretolearn.features.spar.problem import SparProblem, ragged
 from paretolearn.features.spar.reconstruction import WideGram, loss_of, residual_norm, ridge_of
 from paretolearn.features.spar.sweeps import Swept, swap_among_rows
 from paretolearn.features.stepwise import BLUR, draw_n_extra, swap
-from paretolearn.runtime.memory import available_bytes
 from paretolearn.runtime.workers import Workers
 from paretolearn.search.protocols import Mating
 
 RECALL_RATE = 0.5
 _BYTES_AT_ONCE = 2**26
 _SWAPS_TO_A_TASK = 25
-_SHARE_OF_MEMORY_FOR_SWEEPS = 0.5
-
-
-@dataclass
-class KeptSweeps:
-    """The sweeps of the population's members, as far as `room` bytes allow.
-
-    A parent mostly stays for many generations. Each takes its turn in every one, so a cache that
-    forgets the least recently used would have none of them ready once it was too small for all.
-    """
-
-    room: float = field(default_factory=lambda: _SHARE_OF_MEMORY_FOR_SWEEPS * available_bytes())
-    # By `id`, since hashing the weights is slow. An entry holds its parent, so no id is reused.
-    _by_parent: dict[int, tuple[np.ndarray, Swept]] = field(default_factory=dict)
-
-    def keep_only(self, genomes: np.ndarray) -> None:
-        for key in self._by_parent.keys() - set(map(id, genomes)):
-            del self._by_parent[key]
-
-    def of(
-        self, parents: np.ndarray, sweep_each: Callable[[list[np.ndarray]], Iterable[Swept]]
-    ) -> list[Swept]:
-        kept = self._by_parent
-        unknown = {id(parent): parent for parent in parents if id(parent) not in kept}
-        new = dict(zip(unknown, sweep_each([*unknown.values()]), strict=True))
-        for key, swept in new.items():
-            if (len(kept) + 1) * swept.nbytes <= self.room:
-                kept[key] = unknown[key], swept
-        return [new.get(key) or kept[key][1] for key in map(id, parents)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +31,8 @@ class RefineParents:
     problem: SparProblem
     local_search_rate: float
     threads: Workers[Gram]
-    sweeps: KeptSweeps = field(default_factory=KeptSweeps)
+    sweeps: Kept[Swept] = field(default_factory=Kept)
+    bounds: Kept[LowerBound] = field(default_factory=Kept)
 
     def __call__(self, genomes: np.ndarray, mating: Mating, rng: Generator) -> np.ndarray:
         problem, gram = self.problem, self.problem.workers.shared
@@ -68,6 +41,7 @@ class RefineParents:
         searched = np.flatnonzero(rng.random(len(parents)) < self.local_search_rate)
         n_extra = draw_n_extra(sizes, rng)
         self.sweeps.keep_only(genomes)
+        self.bounds.keep_only(genomes)
         subsets: list[np.ndarray] = []
         for batch in np.array_split(searched, 1 + len(searched) * gram.G.nbytes // _BYTES_AT_ONCE):
             subsets += self._swapped(genomes[parents[batch]], sizes[batch], n_extra[batch], rng)
@@ -75,21 +49,35 @@ class RefineParents:
         losses = dict(zip(copies, problem.losses([*copies.values()]), strict=True))
         children = []
         for child, raw in enumerate(raw_children(genomes, mating.parents, sizes, len(gram), rng)):
-            is_beaten = child in copies and losses[child] <= loss_of(gram, raw, problem.loss)
+            parent = genomes[parents[child]]
+            is_beaten = child in copies and self._loses_to(losses[child], raw, parent)
             children.append(copies[child] if is_beaten else raw)
         return ragged(children)
+
+    def _loses_to(self, loss: float, raw: np.ndarray, parent: np.ndarray) -> bool:
+        """Nearly every raw child does, and by so much that a bound shows it."""
+        gram, name = self.threads.shared, self.problem.loss
+        [bound] = self.bounds.of(
+            [parent], lambda new: [LowerBound.at(gram, P, self._direction) for P in new]
+        )
+        return loss < bound(raw, name) or loss <= loss_of(gram, raw, name)
+
+    @cached_property
+    def _direction(self) -> np.ndarray:
+        return steepest_direction(self.threads.shared)
 
     def _swapped(
         self, parents: np.ndarray, sizes: np.ndarray, n_extra: np.ndarray, rng: Generator
     ) -> Iterator[np.ndarray]:
-        n_features, sweep = len(self.threads.shared), partial(_sweep, loss=self.problem.loss)
+        sweep = partial(_sweep, loss=self.problem.loss)
         sweeps = self.sweeps.of(
             parents, lambda new: self.threads.map(sweep, new, "Preparing swaps")
         )
         moves = []
         for swept, size, extra in zip(sweeps, sizes.tolist(), n_extra.tolist(), strict=True):
-            n_admitted = min(size + extra, n_features) - swept.n_inside
-            moves.append((swept, size, _blur(n_admitted, n_features - swept.n_inside, rng)))
+            n_outside = len(swept.features) - swept.n_inside
+            n_admitted = min(size + extra - swept.n_inside - len(swept.fixed), n_outside)
+            moves.append((swept, size, _blur(n_admitted, n_outside, rng)))
         tasks = [moves[i : i + _SWAPS_TO_A_TASK] for i in range(0, len(moves), _SWAPS_TO_A_TASK)]
         return chain.from_iterable(self.threads.map(_swap_each, tasks, "Swapping features"))
 
