@@ -1,16 +1,8 @@
 """`ParetoCodeClassifier` with its defaults, against scikit-learn's multi-class strategies."""
 
-import io
 import math
-import os
-import pickle
-import subprocess
-import sys
-import tarfile
-import tempfile
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,13 +13,13 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCo
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.harness import HERE, arguments, measure, publish, timed
+from benchmarks.harness import arguments, measure, publish, timed
 from benchmarks.protocol import CLASS_SETS, SEEDS, Split, split
+from benchmarks.releases import FIRST_RELEASE, seconds_at
 from paretolearn import CodeClassifier, ParetoCodeClassifier
 from paretolearn.model.methods import LEARNERS
 from paretolearn.runtime.workers import one_blas_thread
 
-FIRST_RELEASE = "02866aa"
 THREE_LEARNERS = ("svm", "logistic", "tree")
 TIME_LIMITS = (3, 30, 120)
 VARIANTS = {"ours": {}, "seeds only": {"n_generations": 0}}
@@ -96,28 +88,9 @@ def peak(folder, learner, data):
 
 
 def first_release(folder, learner, data, seed):
-    """The seconds of a default fit under the first release, which is taken from git."""
-    script = f"""
-import pickle, sys, time
-from paretolearn import ParetoCodeClassifier
-learner, X, y = pickle.load(sys.stdin.buffer)
-start = time.process_time()
-ParetoCodeClassifier(learner, random_state={seed}).fit(X, y)
-print(time.process_time() - start)
-"""
     rows = split(folder, "multiclass", data, seed)
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "src"], cwd=HERE.parent)
-    with (
-        tempfile.TemporaryDirectory() as checkout,
-        tarfile.open(fileobj=io.BytesIO(archive)) as tar,
-    ):
-        tar.extractall(checkout, filter="data")
-        seconds = subprocess.check_output(
-            [sys.executable, "-c", script],
-            input=pickle.dumps((LEARNERS[learner](), rows.X, rows.y)),
-            env=os.environ | {"PYTHONPATH": str(Path(checkout, "src"))},
-        )
-    return {"seconds": float(seconds)}
+    fit = LEARNERS[learner](), rows.X, rows.y, seed
+    return {"seconds": seconds_at(FIRST_RELEASE, "ParetoCodeClassifier", *fit)}
 
 
 def scored(folder, scoring, seed):

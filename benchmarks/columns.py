@@ -17,6 +17,7 @@ from benchmarks import columns_peers as peers
 from benchmarks.harness import arguments, measure, publish, timed
 from benchmarks.peers import ridge_forward
 from benchmarks.protocol import CLASS_SETS, LABEL_SETS, SEEDS, split
+from benchmarks.releases import SECOND_RELEASE, seconds_at
 from paretolearn import ParetoSelector
 from paretolearn.data.prices import load_prices
 from paretolearn.runtime.workers import one_blas_thread
@@ -25,13 +26,14 @@ MODELS = {
     "logistic": lambda seed: LogisticRegression(max_iter=200),
     "forest": lambda seed: RandomForestClassifier(n_estimators=50, random_state=seed),
 }
+LABEL_MODEL = OneVsRestClassifier(LogisticRegression(solver="liblinear"))
 PEERS = {
     "elimination": peers.elimination,
     "importance": peers.importance,
     "mutual information": peers.mutual_information,
     "sequential": peers.sequential,
 }
-VARIANTS = {"ours": {}, "seeds only": {"n_generations": 0}}
+VARIANTS = {"ours": {}, "seeds only": {"n_generations": 0}, "by accuracy": {"scoring": "accuracy"}}
 BUDGETS = (25, 40, 55)
 # Forward selection takes hours on the other sets, and with a forest on all but the narrowest.
 SEQUENTIAL_SETS = ("chart", "dermatology", "ecoli", "libras", "mfeat_kar", "mfeat_mor", "yeast")
@@ -57,7 +59,7 @@ def columns(folder, model, data, seed, method):
 
 def label_columns(folder, data, seed, method):
     rows = split(folder, "multilabel", data, seed)
-    model, start = OneVsRestClassifier(LogisticRegression(solver="liblinear")), time.process_time()
+    model, start = LABEL_MODEL, time.process_time()
     if method == "forward":
         subsets = ridge_forward(rows.X, rows.y, rows.sizes)
     else:
@@ -96,6 +98,13 @@ def thyroid(folder, seed, method):
     return result
 
 
+def columns_at_release(folder, data, seed):
+    is_labels = data in LABEL_SETS
+    rows = split(folder, "multilabel" if is_labels else "multiclass", data, seed)
+    model = LABEL_MODEL if is_labels else MODELS["forest"](seed)
+    return {"seconds": seconds_at(SECOND_RELEASE, "ParetoSelector", model, rows.X, rows.y, seed)}
+
+
 def cases(sets, seeds, methods, **more):
     return [
         {**more, "data": data, "seed": seed, "method": method}
@@ -105,8 +114,8 @@ def cases(sets, seeds, methods, **more):
     ]
 
 
-def publish_classes(folder, model, seeds):
-    methods = [*VARIANTS, *PEERS][:-1]
+def publish_classes(folder, model, seeds, variants):
+    methods = [*variants, *PEERS][:-1]
     runs = measure(columns, cases(CLASS_SETS, seeds, methods, model=model), folder)
     table = runs.pivot_table("error", "data", "method", sort=False)
     table["our seconds"] = runs.query("method == 'ours'").groupby("data")["seconds"].mean()
@@ -115,11 +124,11 @@ def publish_classes(folder, model, seeds):
 
 
 def logistic(folder):
-    publish_classes(folder, "logistic", SEEDS)
+    publish_classes(folder, "logistic", SEEDS, VARIANTS)
 
 
 def forest(folder):
-    publish_classes(folder, "forest", SEEDS[:1])
+    publish_classes(folder, "forest", SEEDS[:1], ["ours", "seeds only"])
 
 
 def sequential(folder):
@@ -132,11 +141,26 @@ def sequential(folder):
 
 
 def labels(folder):
-    runs = measure(label_columns, cases(LABEL_SETS, SEEDS[:1], [*VARIANTS, "forward"]), folder)
+    methods = ["ours", "seeds only", "forward"]
+    runs = measure(label_columns, cases(LABEL_SETS, SEEDS[:1], methods), folder)
     table = runs.pivot_table("average precision", "data", "method", sort=False)
     table["our seconds"] = runs.query("method == 'ours'").groupby("data")["seconds"].mean()
     table.loc["mean"] = table.mean()
     publish("columns_labels", table)
+
+
+def speed(folder):
+    """The slowest fit for a forest, and the slowest for labels."""
+    now = pd.concat(
+        [
+            measure(columns, cases(["mfeat_fac"], [0], ["ours"], model="forest"), folder),
+            measure(label_columns, cases(["langlog"], [0], ["ours"]), folder),
+        ]
+    )
+    then = measure(columns_at_release, now[["data", "seed"]].to_dict("records"), folder)
+    table = now.set_index("data")[["seconds"]]
+    table[f"seconds at {SECOND_RELEASE}"] = then["seconds"].to_numpy()
+    publish("columns_speed", table, digits=1)
 
 
 def priced(folder):
@@ -145,7 +169,7 @@ def priced(folder):
 
 
 def main():
-    parts = (priced, logistic, forest, sequential, labels)
+    parts = (priced, logistic, forest, sequential, labels, speed)
     given = arguments(__doc__, *(part.__name__ for part in parts))
     with one_blas_thread(), warnings.catch_warnings(action="ignore"):
         for part in parts:

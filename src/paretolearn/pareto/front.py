@@ -10,7 +10,7 @@ import pandas as pd
 
 from paretolearn.pareto.costs import COSTS, CYCLES, FEATURES, LEARNERS, RAM, Cost
 
-_STANDARD_ERRORS_TO_TELL = 1.645  # a one-sided test at the 5% level
+STANDARD_ERRORS_TO_TELL = 1.645  # a one-sided test at the 5% level
 
 
 def non_dominated(objectives: np.ndarray) -> np.ndarray:
@@ -155,7 +155,7 @@ def choose(
     errors = front.criterion_errors if front.criterion else front.standard_errors
     slack: Any = (tolerance or 0) * abs(losses.min())
     if tolerance is None and errors is not None:
-        slack = _STANDARD_ERRORS_TO_TELL * errors[points]
+        slack = STANDARD_ERRORS_TO_TELL * errors[points]
     close = losses <= losses.min() + slack
     points, losses = points[close], losses[close]
     return int(points[np.lexsort((losses, front.sizes[points]))[0]])

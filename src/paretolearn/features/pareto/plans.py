@@ -12,7 +12,12 @@ from paretolearn.features.pareto.choices import Choices
 from paretolearn.features.pareto.climbing import Climber
 from paretolearn.features.pareto.neighbour_search import GuidedSwaps, SubsetProblem
 from paretolearn.features.pareto.race import Race
-from paretolearn.features.pareto.raced_search import RacedClimbs, RacedProblem, WholeFront
+from paretolearn.features.pareto.raced_search import (
+    RacedClimbs,
+    RacedProblem,
+    UsefulSizes,
+    WholeFront,
+)
 from paretolearn.features.pareto.seeds import LinearView, price_levels, searched_sizes
 from paretolearn.features.pareto.surrogates.catalogue import ByChoice, surrogates_for
 from paretolearn.features.pareto.surrogates.neighbourhood import neighbourhood_of
@@ -23,6 +28,7 @@ from paretolearn.search.moead import MOEAD, ReferencePoints
 
 _GENERATIONS = {"left one out": 80, "raced": 8}
 _FULL_EFFORT_SIZE = {"left one out": 100, "raced": 25}
+_LEAST_PROGRESS, _PATIENCE = 0.005, 2  # a share of the mean loss, and in how many generations
 _SHARE_OF_TIME_SEARCHING = 0.8
 _MOST_SPARED = MOST_FEATURES // 4  # the choices that screening leaves alone, cheapest first
 
@@ -105,8 +111,9 @@ class Plan:
         neighbours = neighbourhood_of(self.numbers[rows], self.labels[rows])
         guide = driver.workers(ByChoice(neighbours, view.owners))
         problem = SubsetProblem(MaskLosses(guide, driver.memo("losses")), view, self.sizes)
+        algorithm = MOEAD(ReferencePoints(self.sizes), effort=self._effort("left one out"))
         state = driver.run(
-            Search(problem, GuidedSwaps(problem, guide), self._for_each_size("left one out")),
+            Search(problem, GuidedSwaps(problem, guide), algorithm),
             _GENERATIONS["left one out"] if n_generations is None else n_generations,
             share=_SHARE_OF_TIME_SEARCHING,
         )
@@ -136,17 +143,24 @@ class Plan:
             driver.memo("importances"),
             (loss.name, choices.cost.column),
         )
-        algorithm = WholeFront() if choices.is_priced else self._for_each_size("raced")
+        algorithm: WholeFront | UsefulSizes = WholeFront()
+        if not choices.is_priced:
+            effort = self._effort("raced")
+            algorithm = UsefulSizes(ReferencePoints(self.sizes), effort=effort, problem=problem)
+        # With prices the population is a front, whose mean loss says nothing of progress.
+        may_stall = n_generations is None and not choices.is_priced
         state = driver.run(
             Search(problem, RacedClimbs(problem), algorithm),
             _GENERATIONS["raced"] if n_generations is None else n_generations,
+            tol=_LEAST_PROGRESS if may_stall else None,
+            n_iter_no_change=_PATIENCE,
         )
         return Outcome(state, problem.race, state.population.genomes)
 
-    def _for_each_size(self, search: str) -> MOEAD:
+    def _effort(self, search: str) -> np.ndarray:
         effort = np.sqrt(_FULL_EFFORT_SIZE[search] / self.sizes)
         effort[self.sizes == len(self.view.choices)] = 0  # there is one subset of all features
-        return MOEAD(ReferencePoints(self.sizes), effort=effort)
+        return effort
 
 
 def everything(

@@ -13,18 +13,23 @@ from paretolearn.features.pareto import elimination
 from paretolearn.features.pareto.climbing import Climber
 from paretolearn.features.pareto.race import Race
 from paretolearn.features.pareto.seeds import LinearView, searched_sizes, spar_ridge
-from paretolearn.pareto.front import front_order
+from paretolearn.pareto.front import STANDARD_ERRORS_TO_TELL, front_order
 from paretolearn.runtime.memo import Memo
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.workers import Workers
+from paretolearn.search.moead import MOEAD
 from paretolearn.search.nsga2 import crowding_distance
 from paretolearn.search.protocols import Mating, Memory, Population
+from paretolearn.validation.uncertainty import standard_errors
 
 MOST_POINTS = 40
 
+_N_FIRST_SEEDS = 5
 _N_NOMINEES = 3
-_N_FINALISTS = 2
+_ALWAYS_SEARCHED = 25  # columns that help only together give no sign at smaller sizes
+_TIMES_ENOUGH = 2
 _N_PRICED_NOMINEES = 16
+_N_PRICED_FINAL_FRONTS = 2
 _N_PRICED_CHILDREN = 12
 _LEAST_WORTH = 0.001  # of a useful column, as a share of the most important one's
 
@@ -50,14 +55,13 @@ class RacedProblem:
         """The best seed of each size or, with prices, the front of the seeds."""
         plain = self.view.path(0.0)
         self._validated = []
-        # The ends come last: one is the slowest to fit, and the other the least use by itself.
-        self._validate(self._cut(plain)[np.roll(coarse_to_fine(len(self.budgets)), -2)])
+        self._validate(self._first_seeds(plain))
         revealed, n_useful = self._eliminated(plain)
         orders = [plain, revealed, *self._orders(plain)]
         if self.view.choices.is_priced:
             self._race_for_prices(orders, revealed[:n_useful])
         else:
-            self._race_for_sizes(orders, revealed)
+            self._race_for_sizes(orders)
         seeds = self._fitting()
         objectives = self.evaluate(seeds)
         if self.view.choices.is_priced:
@@ -79,6 +83,16 @@ class RacedProblem:
     def evaluate(self, genomes: np.ndarray) -> np.ndarray:
         return np.column_stack([self.race(genomes), self.view.choices.sizes(genomes)])
 
+    def largest_worth_searching(self, masks: np.ndarray) -> float:
+        """A size well past the first of `masks` that validation cannot tell from the best.
+
+        Larger subsets are the slowest to fit, and what they seem to gain is mostly chance.
+        """
+        estimates = self.race.estimates(masks)
+        losses = np.array([estimate.loss for estimate in estimates])
+        tied = masks[losses <= losses.min() + STANDARD_ERRORS_TO_TELL * standard_errors(estimates)]
+        return max(_ALWAYS_SEARCHED, _TIMES_ENOUGH * self.view.choices.sizes(tied).min())
+
     def _validate(self, masks: np.ndarray) -> None:
         self._validated.append(masks)
         self.race(masks)
@@ -89,6 +103,14 @@ class RacedProblem:
     def _cut(self, order: np.ndarray) -> np.ndarray:
         choices = self.view.choices
         return masks_of([choices.within(order, budget) for budget in self.budgets], len(choices))
+
+    def _first_seeds(self, plain: np.ndarray) -> np.ndarray:
+        """A rough front, for a search that is cut short and to tell how far up to race."""
+        order = coarse_to_fine(len(self.budgets))
+        if not self.view.choices.is_priced:
+            order = order[: max(_N_FIRST_SEEDS, len(order) // 2)]
+        # The ends come last: one is the slowest to fit, and the other the least use by itself.
+        return self._cut(plain)[np.roll(order, -2)]
 
     def _orders(self, plain: np.ndarray) -> Iterator[np.ndarray]:
         view, choices = self.view, self.view.choices
@@ -128,19 +150,26 @@ class RacedProblem:
             n_kept = min(int(elimination.SHARE_KEPT * n_kept), n_useful)
         return order, n_useful
 
-    def _race_for_sizes(self, orders: list[np.ndarray], revealed: np.ndarray) -> None:
-        """Of each size, the model's own seed and the surrogates' favourites run in a heat."""
-        cuts, entrants = np.stack([self._cut(order) for order in orders], axis=1), []
-        for own, rivals in zip(self._cut(revealed), map(_distinct, cuts), strict=True):
-            if len(rivals) > _N_NOMINEES:
-                losses = self._expected(rivals)
-                ranks = np.argsort(losses, axis=0, kind="stable")
-                rivals = rivals[ranks[: math.ceil(_N_NOMINEES / losses.shape[1])].ravel()]
-            entrants.append(_distinct(np.vstack([rivals, own])))
-        self.race.in_heat(np.concatenate(entrants))
-        places = [np.argsort(self.race.in_heat(masks), kind="stable") for masks in entrants]
-        pairs = zip(entrants, places, strict=True)
-        self._validate(np.concatenate([masks[place[:_N_FINALISTS]] for masks, place in pairs]))
+    def _race_for_sizes(self, orders: list[np.ndarray]) -> None:
+        """From the smallest size up, for as long as the winners make larger ones worth a try."""
+        cuts, n_raced = np.stack([self._cut(order) for order in orders], axis=1), 0
+        largest = max(_ALWAYS_SEARCHED, self.budgets[0])
+        while (end := (self.budgets <= largest).sum()) > n_raced:
+            entrants, n_raced = [*map(self._entrants, cuts[n_raced:end])], end
+            self.race.in_heat(np.concatenate(entrants))  # all at once, for the workers' sake
+            winners = [masks[self.race.in_heat(masks).argmin()] for masks in entrants]
+            self._validate(np.array(winners))
+            step = _TIMES_ENOUGH * self.budgets[end - 1]
+            largest = min(step, self.largest_worth_searching(self._fitting()))
+
+    def _entrants(self, seeds: np.ndarray) -> np.ndarray:
+        """The surrogates' favourites, with the first two seeds: the plain one and the model's."""
+        rivals = _distinct(seeds)
+        if len(rivals) > _N_NOMINEES:
+            losses = self._expected(rivals)
+            ranks = np.argsort(losses, axis=0, kind="stable")
+            rivals = rivals[ranks[: math.ceil(_N_NOMINEES / losses.shape[1])].ravel()]
+        return _distinct(np.vstack([rivals, seeds[:2]]))
 
     def _race_for_prices(self, orders: list[np.ndarray], useful: np.ndarray) -> None:
         """The head of an order is tried alone too, or cheap columns would fill every budget."""
@@ -155,7 +184,8 @@ class RacedProblem:
         heats = np.column_stack([self.race.in_heat(entrants), choices.sizes(entrants)])
         fits = np.isfinite(heats[:, 0])
         if fits.any():
-            self._validate(entrants[fits][moocore.pareto_rank(heats[fits]) < _N_FINALISTS])
+            ranks = moocore.pareto_rank(heats[fits])
+            self._validate(entrants[fits][ranks < _N_PRICED_FINAL_FRONTS])
 
     def _expected(self, masks: np.ndarray) -> np.ndarray:
         subsets = [*map(np.flatnonzero, masks)]
@@ -190,6 +220,19 @@ class RacedClimbs:
         goes_on = problem.race.in_heat(children) <= to_beat
         goes_on[goes_on] = np.isfinite(problem.race(children[goes_on]))
         return np.where(goes_on[:, None], children, genomes[parents])
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsefulSizes(MOEAD):
+    """MOEA/D, in which only the sizes that are worth searching have children."""
+
+    problem: RacedProblem
+
+    def mate(self, population: Population, memory: Memory, rng: Generator) -> Mating:
+        families = super().mate(population, memory, rng).parents
+        largest = self.problem.largest_worth_searching(population.genomes)
+        families = families[self.problem.budgets[families[:, 0]] <= largest]
+        return Mating(families, len(families))
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ class ParetoSelector(KeepsSplits, BaseSelector):
         By default three stratified folds. `MLkNN` is left one out instead, which is much faster,
         unless there are `scoring`, `prices`, groups of rows or weights.
     n_generations : int, optional
-        By default 8 with folds, and 80 when leaving one out. With 0 only the seeds are tried.
+        By default 80 when leaving one out. With folds it is 8, or fewer once the losses stall.
+        With 0 only the seeds are tried.
     max_time : float, optional
         Seconds after which the search stops, and keeps the best front so far.
     checkpoint_dir : path, optional

@@ -1,0 +1,57 @@
+"""Where the search for the user's own model spends its fits, and where it stops."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from paretolearn import ParetoSelector
+from paretolearn.features.validation import CrossValidated
+
+
+def planted(n_useful, n_features=120, n_rows=1500):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_features))
+    return X, X[:, :n_useful].sum(axis=1) + rng.normal(0, 0.3, n_rows) > 0
+
+
+def fitted(X, y, **settings):
+    return ParetoSelector(LogisticRegression(), random_state=0, **settings).fit(X, y)
+
+
+def test_sizes_far_past_the_best_get_no_second_subset(monkeypatch):
+    tried, trials = set(), CrossValidated.trials
+
+    def recorded(self, features, folds):
+        tried.add(tuple(features))
+        return trials(self, features, folds)
+
+    monkeypatch.setattr(CrossValidated, "trials", recorded)
+    search = fitted(*planted(3), n_generations=3)
+    sizes, counts = np.unique([*map(len, tried)], return_counts=True)
+    assert search.pick(max_size=3).get_support(indices=True).tolist() == [0, 1, 2]
+    assert sizes[-1] == 120
+    assert counts[sizes > 25].max() == 1 < counts[sizes == 20]
+
+
+def test_large_sizes_are_searched_for_as_long_as_they_gain():
+    search = fitted(*planted(60), n_generations=0)
+    assert {30, 36, 50, 60} <= {*search.front_.sizes}
+    assert search.pick(max_size=60).get_support(indices=True).tolist() == [*range(60)]
+
+
+def test_a_least_number_of_columns_above_the_small_sizes_is_searched():
+    search = fitted(*planted(50), min_features=40, n_generations=0)
+    assert search.front_.sizes[:3].tolist() == [40, 41, 42]
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_generations", "reason"),
+    [
+        ({}, 2, "converged"),
+        ({"n_generations": 4}, 4, "n_generations"),
+        ({"prices": {0: 1, 1: 2, 2: 3}}, 8, "n_generations"),
+    ],
+)
+def test_only_the_default_search_for_sizes_ends_when_it_stalls(settings, n_generations, reason):
+    search = fitted(*planted(2, n_features=3), **settings)
+    assert (search.n_generations_, search.stop_reason_) == (n_generations, reason)
