@@ -63,6 +63,22 @@ def search(folder, learner, data, seed, variant):
     return result
 
 
+def with_a_tenth(folder, learner, data, seed):
+    """Of one-vs-one's learners, which is more than the default allows with many classes."""
+    rows = split(folder, "multiclass", data, seed)
+    rival = OneVsOneClassifier(LEARNERS[learner]()).fit(rows.X, rows.y)
+    most = len(rival.estimators_) // 10
+    model = ParetoCodeClassifier(LEARNERS[learner](), max_learners=most, random_state=seed)
+    seconds = timed(model.fit, rows.X, rows.y, clock=time.process_time)[1]
+    best = model.pick(max_size=most)
+    return {
+        "learners": len(best.estimators_),
+        "ours": rows.error(best),
+        "one-vs-one": rows.error(rival),
+        "our seconds": seconds,
+    }
+
+
 def peers(folder, learner, data, seed):
     rows, make = split(folder, "multiclass", data, seed), LEARNERS[learner]
     # Its length is rounded down, so half a column more makes exactly 50.
@@ -141,6 +157,13 @@ def targets(folder):
     publish("codes_per_set", pd.concat(per_set).reset_index().set_index(_ROW_NAMES), digits=3)
 
 
+def long_code(folder):
+    runs = measure(with_a_tenth, cases("logistic", ["plants_margin"]), folder)
+    table = runs.drop(columns=["learner", "data"]).set_index("seed")
+    table.loc["mean"] = table.mean()
+    publish("codes_long", table)
+
+
 def default_point(folder):
     names = {"any learners": "best's learners", "default learners": "default's learners"}
     names |= {"any": "best's error", "default": "default's error"}
@@ -187,7 +210,7 @@ def _row(learner, sets, limit):
 
 
 def main():
-    parts = (targets, default_point, speed, scoring, max_time, memory)
+    parts = (targets, long_code, default_point, speed, scoring, max_time, memory)
     given = arguments(__doc__, *(part.__name__ for part in parts))
     for part in parts:
         if part.__name__ in given.only:
