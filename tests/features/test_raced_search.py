@@ -1,5 +1,7 @@
 """Where the search for the user's own model spends its fits, and where it stops."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -55,3 +57,15 @@ def test_a_least_number_of_columns_above_the_small_sizes_is_searched():
 def test_only_the_default_search_for_sizes_ends_when_it_stalls(settings, n_generations, reason):
     search = fitted(*planted(2, n_features=3), **settings)
     assert (search.n_generations_, search.stop_reason_) == (n_generations, reason)
+
+
+def test_a_tall_table_is_never_copied_whole():
+    X, y = planted(2, n_rows=200_000)
+    tracemalloc.start()
+    try:
+        search = fitted(X, y, max_features=2, n_generations=0)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert search.get_support(indices=True).tolist() == [0, 1]
+    assert peak < 0.9 * X.nbytes

@@ -26,7 +26,11 @@ def learner_for(estimator: Any, y: np.ndarray, seed: int) -> Any:
 
 
 def take(X: Any, rows: Any = slice(None), features: Any = slice(None)) -> Any:
-    return X.iloc[rows, features] if isinstance(X, pd.DataFrame) else X[:, features][rows]
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[rows, features]
+    if isinstance(X, np.ndarray) and not any(isinstance(at, slice) for at in (rows, features)):
+        return X[np.ix_(rows, features)]  # with no copy of all rows on the way
+    return X[:, features][rows]
 
 
 def fitted_on(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from paretolearn.features.gram import MOST_FEATURES, gram_of, varying_features
+from paretolearn.features.learners import take
 from paretolearn.features.masks import MaskLosses, RandomMaskProblem
 from paretolearn.features.pareto.choices import Choices
 from paretolearn.features.pareto.climbing import Climber
@@ -25,11 +26,13 @@ from paretolearn.features.validation import CrossValidated
 from paretolearn.search.driver import Driver
 from paretolearn.search.loop import Search, State
 from paretolearn.search.moead import MOEAD, ReferencePoints
+from paretolearn.validation.splitting import sample_rows
 
 _GENERATIONS = {"left one out": 80, "raced": 8}
 _FULL_EFFORT_SIZE = {"left one out": 100, "raced": 25}
 _LEAST_PROGRESS, _PATIENCE = 0.005, 2  # a share of the mean loss, and in how many generations
 _SHARE_OF_TIME_SEARCHING = 0.8
+_MOST_ROWS_FOR_SURROGATES = 4000
 _MOST_SPARED = MOST_FEATURES // 4  # the choices that screening leaves alone, cheapest first
 
 
@@ -48,9 +51,10 @@ class Plan:
 
     Attributes
     ----------
-    numbers : matrix of shape (n_rows, len(view.gram))
+    numbers : matrix
+        X as numbers, of which the search sees the columns `view.gram.features`.
     sources : ndarray
-        The feature of X that each column of `numbers` came from.
+        The feature of X that each of those came from.
     emphasis : ndarray of shape (n_rows,)
         How much each row counts in the user's measure.
     sizes : ndarray
@@ -101,14 +105,14 @@ class Plan:
             sizes = price_levels(choices)
         else:
             sizes = searched_sizes(n_columns, choices.least, int(min(len(choices), choices.most)))
-        return cls(view, numbers[:, gram.features], sources, labels, emphasis, sizes, driver)
+        return cls(view, numbers, sources, labels, emphasis, sizes, driver)
 
     def left_one_out(
         self, rows: np.ndarray, loss: CrossValidated, n_generations: int | None
     ) -> Outcome:
         """Search by the neighbours among `rows`, and then validate as much as time allows."""
         driver, view = self.driver, self.view
-        neighbours = neighbourhood_of(self.numbers[rows], self.labels[rows])
+        neighbours = neighbourhood_of(self._numbers_in(rows), self.labels[rows])
         guide = driver.workers(ByChoice(neighbours, view.owners))
         problem = SubsetProblem(MaskLosses(guide, driver.memo("losses")), view, self.sizes)
         algorithm = MOEAD(ReferencePoints(self.sizes), effort=self._effort("left one out"))
@@ -130,9 +134,10 @@ class Plan:
 
     def raced(self, loss: CrossValidated, n_generations: int | None) -> Outcome:
         driver, view, choices = self.driver, self.view, self.view.choices
-        surrogates = surrogates_for(
-            loss.learner, self.numbers, self.labels, self.emphasis, loss.y.ndim == 1, driver.seed
-        )
+        rows = np.flatnonzero(self.emphasis)
+        rows = rows[sample_rows(len(rows), _MOST_ROWS_FOR_SURROGATES, driver.seed)]
+        sample = self._numbers_in(rows), self.labels[rows], self.emphasis[rows]
+        surrogates = surrogates_for(loss.learner, *sample, loss.y.ndim == 1, driver.seed)
         problem = RacedProblem(
             Race.of(loss, choices, driver, heats=True),
             driver.workers(Climber(choices, [ByChoice(one, view.owners) for one in surrogates])),
@@ -156,6 +161,9 @@ class Plan:
             n_iter_no_change=_PATIENCE,
         )
         return Outcome(state, problem.race, state.population.genomes)
+
+    def _numbers_in(self, rows: np.ndarray) -> Any:
+        return take(self.numbers, rows, self.view.gram.features)
 
     def _effort(self, search: str) -> np.ndarray:
         effort = np.sqrt(_FULL_EFFORT_SIZE[search] / self.sizes)

@@ -19,7 +19,6 @@ from paretolearn.features.pareto.surrogates.partition import Partition
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.validation.splitting import sample_rows
 
-MOST_ROWS = 4000
 MOST_NEIGHBOURS = 1500
 
 _WIDEST_SPREAD = 1000  # within what single precision can square
@@ -56,10 +55,8 @@ class ByChoice:
 def surrogates_for(
     learner: Any, X: Any, labels: np.ndarray, weights: np.ndarray, are_classes: bool, seed: int
 ) -> list[Surrogate]:
-    """Those that may resemble `learner`, on a sample of the rows of the numbers `X`."""
-    rows = np.flatnonzero(weights)
-    rows = rows[sample_rows(len(rows), MOST_ROWS, seed)]
-    X = X[rows].toarray() if sparse.issparse(X) else X[rows]
+    """Those that may resemble `learner`, on the numbers `X`."""
+    X = X.toarray() if sparse.issparse(X) else X
     core, steps = _taken_apart(learner)
     X = X - X.mean(axis=0)
     # A model that is handed raw numbers feels their scale, unless it is made of trees.
@@ -67,8 +64,8 @@ def surrogates_for(
         X = X / np.where((spreads := X.std(axis=0)) > 0, spreads, 1)
     else:
         X = X / np.maximum(X.std(axis=0) / _WIDEST_SPREAD, 1)
-    X, labels = X.astype(np.float32), labels[rows].astype(np.float32)
-    weights = (weights[rows] / weights[rows].mean()).astype(np.float32)[:, None]
+    X, labels = X.astype(np.float32), labels.astype(np.float32)
+    weights = (weights / weights.mean()).astype(np.float32)[:, None]
 
     C = core.C if isinstance(core, LogisticRegression) else 1
     logistic = Logistic(
