@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy import linalg
+from sklearn.utils.extmath import row_norms
 
 from paretolearn.features.gram import Gram
 from paretolearn.features.spar.reconstruction import WideGram
@@ -47,8 +48,8 @@ class Swept:
         fitted = linalg.blas.dtrmm(1, root, B[:size], lower=True)
         Z = linalg.blas.dtrmm(1, root, fitted, lower=True, trans_a=True)
         weights = np.vstack([Z, B[size:] - factor.T @ fitted])
-        pivots = np.r_[-_squared_norms(root.T), 1 - _squared_norms(factor.T)]
-        inside, outside = _pool(_squared_norms(weights), pivots, size)
+        pivots = np.r_[-row_norms(root.T, squared=True), 1 - row_norms(factor.T, squared=True)]
+        inside, outside = _pool(row_norms(weights, squared=True), pivots, size)
         columns = np.vstack([root.T[inside], -factor.T[outside - size]])
         table = -(columns @ columns.T)
         table[len(inside) :, len(inside) :] += _scaled(gram.G, features, scale, outside, outside)
@@ -71,10 +72,6 @@ class Swept:
             self.table, self.weights, self.pivots, self.n_inside, self.least_gain, n_free, blur
         )
         return np.sort(np.concatenate([self.fixed, self.features[columns]]))
-
-
-def _squared_norms(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows)
 
 
 def _pool(norms: np.ndarray, pivots: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -122,7 +119,7 @@ def swap_among_rows(
     weights = factor @ linalg.solve_triangular(lower, gram.Y, lower=True, check_finite=False)
     signs = np.ones(len(gram))
     signs[subset] = -1
-    pivots = signs * np.maximum(1 + signs * _squared_norms(factor), JITTER)
+    pivots = signs * np.maximum(1 + signs * row_norms(factor, squared=True), JITTER)
     best_first = np.argsort(-np.square(weights).sum(axis=1) / pivots, kind="stable")
     n_drops = len(subset) + len(blur) - size
     droppable = best_first[signs[best_first] < 0][: 2 * n_drops]
