@@ -59,6 +59,29 @@ def test_a_recall_is_kept_and_the_probabilities_stay(kind, tmp_path):
     assert decided.front_.sizes.tolist() == [decided.n_bytes_]
 
 
+@pytest.mark.parametrize("positive", ["left", "stayed"])
+def test_a_threshold_of_ones_own_is_reached_by_a_row_right_on_it(positive):
+    model = fitted("two")
+    chances = model.predict_proba(NEW)[:, model.classes_.tolist().index(positive)]
+    for threshold in (0, 0.2, np.quantile(chances, 0.5, method="lower"), 1):
+        decided = model.decide(threshold=threshold, positive=positive)
+        assert ((decided.predict(NEW) == positive) == (chances >= threshold)).all()
+    decided = model.decide(threshold=0.2, positive=positive)
+    recall = recall_score(TRUTH["two"] == positive, decided.predict(NEW) == positive)
+    assert decided.expected_.loc["recall", "expected"] == pytest.approx(recall, abs=0.08)
+
+
+def test_a_threshold_binds_the_named_labels_and_is_refused_for_more_classes():
+    model = fitted("labels")
+    said = model.decide(threshold=0.1, positive="grew").predict(NEW)
+    assert (said[:, 1] == (model.predict_proba(NEW)[:, 1] >= 0.1)).all()
+    assert (said[:, 0] == model.predict(NEW)[:, 0]).all()
+    with pytest.raises(ValueError, match="there are 3 classes"):
+        fitted("many").decide(threshold=0.3, positive="left")
+    with pytest.raises(ValueError, match="`threshold` must be a share"):
+        model.decide(threshold=30)
+
+
 @pytest.mark.parametrize("kind", ["two", "many", "labels"])
 def test_unsure_rows_are_none_and_score_as_not_right(kind):
     decided = pickle.loads(pickle.dumps(fitted(kind).decide(max_error=0.09)))

@@ -25,26 +25,21 @@ Costs = Annotated[
 MaxError = Annotated[
     float | None, _option("E", "The maximum error rate. To meet it, unsure rows get no answer.")
 ]
+Threshold = Annotated[
+    float | None, _option("P", "Your own cut: answer positive from this probability on.")
+]
 Positives = Annotated[
     list[str] | None,
-    _option(
-        "NAME", "The class or label that the precision or recall is of. Repeat for more labels."
-    ),
+    _option("NAME", "The class or label that the rule is about. Repeat for more labels."),
 ]
 
 
-def given(
-    precision: float | None,
-    recall: float | None,
-    costs: Path | None,
-    max_error: float | None,
-    positive: list[str] | None,
-) -> dict[str, Any]:
+def given(positive: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The flags that were given, by their names in `decide`."""
-    flags = {"precision": precision, "recall": recall, "costs": costs, "max_error": max_error}
-    rule: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    rule = {name: value for name, value in flags.items() if value is not None}
     if len(rule) > 1 or (positive and not rule):
-        raise ValueError("Give one of --precision, --recall, --costs and --max-error.")
+        *others, last = (f"--{name.replace('_', '-')}" for name in flags)
+        raise ValueError(f"Give one of {', '.join(others)} and {last}.")
     return rule | {"positive": positive} if positive else rule
 
 
@@ -66,9 +61,9 @@ def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run
         named, *others = rule.get("positive") or [run.settings.get("positive")]
         if others:
             raise ValueError("--positive names one class.")
-        if named is not None or rule.keys() & {"precision", "recall"}:
+        if named is not None or rule.keys() & {"precision", "recall", "threshold"}:
             classes = run.model.classes_.tolist()
-            rule["positive"] = classes[positive_among(classes, named)]
+            rule["positive"] = classes[positive_among(classes, named, "This rule")]
     decided = run.deciding(rule, move=may_move)
     if decided.point != run.point:
         notify(f"With this rule point {run.point} would exceed a limit, so another is picked.")

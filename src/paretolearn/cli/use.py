@@ -62,11 +62,19 @@ def pick(
     recall: rules.Recall = None,
     costs: rules.Costs = None,
     max_error: rules.MaxError = None,
+    threshold: rules.Threshold = None,
     positive: rules.Positives = None,
     trust: Trust = None,
 ) -> None:
     """Choose another point of a RUN's front, or a rule for its answers, with no new search."""
-    rule = rules.given(precision, recall, costs, max_error, positive)
+    rule = rules.given(
+        positive,
+        precision=precision,
+        recall=recall,
+        costs=costs,
+        max_error=max_error,
+        threshold=threshold,
+    )
     limits = device_limits(max_cycles, max_ram)
     n_choices = sum(choice is not None for choice in (index, limits or max_size, tolerance))
     if n_choices > 1 or not (n_choices or rule):

@@ -56,6 +56,7 @@ class DecidingMixin:
         recall: float | None = None,
         costs: Any = None,
         max_error: float | None = None,
+        threshold: float | None = None,
         positive: Any = None,
     ) -> Self:
         """A fitted copy of the current point that decides by a rule. It needs no data.
@@ -74,6 +75,9 @@ class DecidingMixin:
             true classes. Where a dict is silent, a mistake costs 1. Labels are 0 and 1.
         max_error : float, optional
             The most error among the rows that get an answer. The others are predicted as None.
+        threshold : float, optional
+            A probability of your own. The answer is `positive`, of two classes or among labels,
+            where its probability is at least this. It promises nothing, so it is never refused.
         positive : class, label or list of labels, optional
             By default the class called 1, true or yes; or all labels.
 
@@ -83,7 +87,7 @@ class DecidingMixin:
             If the validated rows cannot support the target. The message names the best they can.
         """
         check_is_fitted(self)
-        promise = Promise(precision, recall, costs, max_error, positive)
+        promise = Promise(precision, recall, costs, max_error, positive, threshold)
         return self._deciding(self._decided(promise, self.point_index_, self._limits()))
 
     @property

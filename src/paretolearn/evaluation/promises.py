@@ -1,4 +1,4 @@
-"""Decisions that reach a precision, a recall or an error, or that make mistakes cost least.
+"""Decisions that reach a precision, a recall or an error, that cost least, or at a given threshold.
 
 A target counts as reached where the whole interval of the validated figure is on its good side.
 """
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from paretolearn.evaluation.costs import cost_matrix, least_cost_of_classes, least_cost_threshold
 from paretolearn.evaluation.curves import Curve, Figures
@@ -22,6 +23,9 @@ RATES = ("precision", "recall", "max_error")
 
 _DIGITS = 1000
 _LABELS_NAMED = 5
+_FARTHEST_LOGIT = 1e4
+# A score right on a threshold is positive, and must stay so when it is rounded.
+_SLACK = 1e-6
 
 
 class UnsupportedError(ValueError):
@@ -37,11 +41,14 @@ class Promise:
     costs: Any = None
     max_error: float | None = None
     positive: Any = None
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
-        rates = {name: getattr(self, name) for name in RATES}
+        rates = {name: getattr(self, name) for name in (*RATES, "threshold")}
         if sum(value is not None for value in (*rates.values(), self.costs)) != 1:
-            raise ValueError("Give exactly one of precision, recall, costs and max_error.")
+            raise ValueError(
+                "Give exactly one of precision, recall, costs, max_error and threshold."
+            )
         for name, rate in rates.items():
             if rate is not None and not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
                 raise ValueError(f"`{name}` must be a share from 0 to 1, as 0.9 is; got {rate!r}.")
@@ -87,7 +94,13 @@ class Promise:
             if is_binary:
                 return TwoClasses(1.0, margin, -margin if margin else None), figures
             return Classes(margin=margin), figures
-        i = positive_among(classes, self.positive)
+        if self.threshold is not None and not is_binary:
+            raise ValueError(
+                f"`threshold` is for two classes or for labels, and there are {len(classes)} "
+                "classes. To favour one of them, give `recall`, `precision` or `costs`."
+            )
+        subject = "This measure" if self.threshold is None else "A threshold"
+        i = positive_among(classes, self.positive, subject)
         lead, figures = self._reached(summary, scored, i, f" for {classes[i]!r}")
         if is_binary:
             return TwoClasses(threshold=lead if i else -lead), figures
@@ -124,6 +137,10 @@ class Promise:
         self, summary: Summary, scored: Summary, position: int, about: str
     ) -> tuple[float, Figures]:
         """The threshold or the margin that keeps the promise for a class or a label."""
+        if self.threshold is not None:
+            lead, curve = logit_to_exceed(self.threshold), scored.targets[position]
+            at = np.abs(curve.thresholds - lead).argmin(keepdims=True)
+            return lead, {r: _of_worse_model(getattr(curve, r), at)[:, 0] for r in RATES[:2]}
         name = next(name for name in RATES if getattr(self, name) is not None)
         target = getattr(self, name)
         (value,), figures = offers(summary, name, position, np.array([target], float), scored)
@@ -137,6 +154,12 @@ class Promise:
         best = floor(supported.max() * _DIGITS) / _DIGITS
         evidence = f"{curve.n_positive:,} of them are positive"
         raise _unsupported(f"a {name} of {target:g}{about}", best, curve, evidence)
+
+
+def logit_to_exceed(probability: float) -> float:
+    """A logit is above this if its probability is at least `probability`."""
+    lead = np.clip(logit(np.clip(probability, 0, 1)), -_FARTHEST_LOGIT, _FARTHEST_LOGIT)
+    return float(lead - _SLACK * max(abs(lead), 1))
 
 
 def offers(

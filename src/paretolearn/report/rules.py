@@ -13,7 +13,7 @@ from paretolearn.pareto.front import Front
 from paretolearn.program.ops import UNSURE, TwoClasses
 from paretolearn.report.units import NOT_SCORED, TextTable, percent
 
-ABOUT_PROMISES = "The rule was chosen on the validated rows. The held-out rows only check it."
+ABOUT_PROMISES = "What is expected comes from the validated rows. The held-out rows only check it."
 
 Figure = tuple[str, ...]
 """The name of a row of `expected_`: a measure, after its label if there are several."""
@@ -40,12 +40,16 @@ def aim_of(run: Run) -> str:
     about = (
         f"each {run.task.noun}" if named is None else ", ".join(repr(str(name)) for name in names)
     )
+    if "threshold" in rule:
+        return f"a threshold of {rule['threshold']:g} on the probability of {about}"
     name = "precision" if "precision" in rule else "recall"
     return f"a {name} of at least {percent(rule[name])} for {about}"
 
 
 def promise_of(run: Run) -> str:
     """The rule that the picked point decides by, in a sentence or two."""
+    if "threshold" in (run.decision or {}):
+        return f"Point {run.point} has {aim_of(run)}, and gives that answer from there on."
     said = f"Point {run.point} decides for {aim_of(run)}."
     decision = run.picked.search_.models_[0].decision
     if isinstance(decision, TwoClasses):

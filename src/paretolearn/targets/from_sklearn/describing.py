@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 from sklearn.base import is_classifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
@@ -21,6 +20,7 @@ from paretolearn.estimators.selection import RawColumns
 from paretolearn.estimators.table import TableClassifier
 from paretolearn.estimators.table_inputs import markers_of, readers_of
 from paretolearn.estimators.window import WindowClassifier
+from paretolearn.evaluation.promises import logit_to_exceed
 from paretolearn.evaluation.tuning import with_decision
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.program.ops import (
@@ -41,10 +41,6 @@ from paretolearn.targets.from_sklearn.foreign import Foreign, name_of
 from paretolearn.targets.spellings import spellings_of
 
 ThresholdClassifier = FixedThresholdClassifier | TunedThresholdClassifierCV
-
-_FARTHEST_LOGIT = 1e4
-# A score right on the threshold is positive, and must stay so when it is rounded.
-_SLACK = 1e-6
 
 
 def describe(model: Any) -> Described:
@@ -251,9 +247,7 @@ def with_threshold(program: Program, model: Any) -> Program:
         threshold, positive = 0.5 if model.threshold == "auto" else model.threshold, model.pos_label
     else:
         threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
-    lead = np.clip(logit(np.clip(threshold, 0, 1)), -_FARTHEST_LOGIT, _FARTHEST_LOGIT)
-    lead -= _SLACK * max(abs(lead), 1)
-    edge = float(-lead if positive == classes[0] else lead)
+    edge = logit_to_exceed(threshold) * (-1 if positive == classes[0] else 1)
     if isinstance(program.decision, TwoClasses):
         return with_decision(program, TwoClasses(threshold=edge))
     return with_decision(program, Classes(offsets=np.array([edge, 0], np.float32)))
