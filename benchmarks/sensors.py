@@ -78,7 +78,7 @@ def windows_within(folder: Path, name: str, limits: str, seed: int) -> dict:
         "ours": np.mean(predicted != test.y),
         "validated": best.front_.objectives[0, 0],
         "features": reader.width,
-        "channels": len(reader.delays),
+        "channels": len(reader.read_channels),
         **dict(zip(("stated flash", "stated RAM", "stated cycles"), stated, strict=True)),
         **dict(zip(("flash", "RAM", "cycles"), found.footprint, strict=True)),
         "CPU seconds": seconds,

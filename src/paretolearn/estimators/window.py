@@ -139,13 +139,13 @@ class WindowEstimator(EncodingEstimator):
     def front_(self) -> Front:  # type: ignore[override]
         channels = np.arange(self.n_features_in_)
         readers = (program.readers[0] for program in self.search_.models_)
-        masks = [np.isin(channels, [*reader.delays]) for reader in readers]
+        masks = [np.isin(channels, [*reader.read_channels]) for reader in readers]
         return replace(self.search_.front_, solutions=np.array(masks))
 
     @property
     def required_channels_(self) -> list[Any]:
         reader = self._selected[1]
-        return [reader.channels[c] if self.schema_.columns else c for c in reader.delays]
+        return [reader.channels[c] if self.schema_.columns else c for c in reader.read_channels]
 
     def _model_of(self, point: int) -> tuple[CompactClassifier, Windows]:
         search = taking(self.search_.pick(index=point), self.search_.front_.solutions[point])

@@ -177,7 +177,7 @@ def cut_like(X: Any, cutting: Cutting, reader: Windows) -> Cut:
             + " Swap the last two axes."
             * (recordings[0].shape[1] == len(order))
         )
-    is_read = np.isin(np.arange(len(order)), [*reader.delays])[:, None]
+    is_read = np.isin(np.arange(len(order)), [*reader.read_channels])[:, None]
     takes = [Take(np.where(is_read, samples[order], 0)) for samples in recordings]
     cut = cutting.cut(takes, every_take=True)
     if len(lost := np.setdiff1d(np.arange(len(takes)), cut.take)):

@@ -19,7 +19,7 @@ def texts_of(run: Run, point: int) -> dict[str, str]:
     if run.recordings is None:
         return {}
     reader = _reader(run, point)
-    read = [reader.channels[channel] for channel in reader.delays]
+    read = [reader.channels[channel] for channel in reader.read_channels]
     spare = [name for name in reader.channels if name not in read]
     sentence = f"It computes {counted(reader.width, 'feature')} of {', '.join(read)}."
     sentence += f" These can stay off: {', '.join(spare)}." * bool(spare)
@@ -31,7 +31,9 @@ def drawings_of(run: Run) -> dict[str, Any] | None:
     if run.recordings is None:
         return None
     reader = _reader(run, run.point)
-    shown = sorted(range(len(reader.channels)), key=lambda channel: channel not in reader.delays)
+    shown = sorted(
+        range(len(reader.channels)), key=lambda channel: channel not in reader.read_channels
+    )
     shown = sorted(shown[:_MOST_CHANNELS])
     depths = 2 + (LANE - 4) * (1 - run.recordings.heights[:, shown])
     depths = np.rint(depths + LANE * np.arange(len(shown))[:, None]).astype(int)

@@ -177,12 +177,13 @@ def _formula(op: Elementwise | Feature) -> str:
         body = op.traced(primitives, "x", "own.{}[i]".format)
         return f"(x, i, own) => {body}"
 
-    def samples(lag: int = 0, channel: int | None = None, through: Any = None) -> Traced:
+    def samples(
+        lag: int = 0, channel: int | None = None, through: Any = None, dilation: int = 1
+    ) -> Traced:
         x, time = f"x({op.channel if channel is None else channel})", f"t - {lag}" if lag else "t"
-        code = (
-            f"{x}[{time}]" if through is None else f"over.filter({x}, {time}, {through.tolist()})"
-        )
-        return Traced(code, primitives)
+        if through is None:
+            return Traced(f"{x}[{time}]", primitives)
+        return Traced(f"over.filter({x}, {time}, {through.tolist()}, {dilation})", primitives)
 
     return f"(x, over) => {op.value(samples).code}"
 

@@ -3,7 +3,7 @@
 No scan needs the window's mean, or looks ahead. So a stream can run it as the samples arrive.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Protocol, Self
 
@@ -21,10 +21,13 @@ STEPS_PER_OCTAVE = 64
 
 
 class Samples(Protocol):
-    def __call__(self, lag: int = 0, channel: int | None = None, through: Any = None) -> Any:
+    def __call__(
+        self, lag: int = 0, channel: int | None = None, through: Any = None, dilation: int = 1
+    ) -> Any:
         """``x[t - lag]`` at each of a feature's times, by default of its own channel.
 
-        With an impulse response to go `through`, it is that filter's output instead.
+        With an impulse response to go `through`, whose taps are `dilation` samples apart, it is
+        that filter's output instead.
         """
 
 
@@ -109,17 +112,20 @@ class Feature(Op):
         """The same at every `step`-th sample, from the first that has enough samples before it."""
         return replace(self, start=-(-self.reach // step) * step, step=step)
 
+    @property
+    def words(self) -> dict[str, Any]:
+        """What `wording` may hold, besides the names of its channels."""
+        return self.__getstate__() | {"lag": f"{self.lag} sample{'s' * (self.lag > 1)}"}
+
     def name(self, channels: Sequence[str], length: int, sample_rate: float | None = None) -> str:
         words = {"channel": channels[self.channel], "partner": channels[self.channels[-1]]}
-        words["lag"] = f"{self.lag} sample{'s' * (self.lag > 1)}"
-        state = self.__getstate__()
-        if (frequency := state.get("frequency")) is not None:  # in cycles a sample
+        if (frequency := self.words.get("frequency")) is not None:  # in cycles a sample
             words["frequency"] = (
                 f"{float(f'{frequency * sample_rate:.3g}'):g} Hz"
                 if sample_rate
                 else f"{frequency:.1%} of the sample rate"
             )
-        name = self.wording.format_map(state | words)
+        name = self.wording.format_map(self.words | words)
         if self.start >= self.reach + self.step or self.stop < length:
             name += f" in samples {self.start} to {self.stop - 1}"
         return name + (f", at 1 sample in {self.step}" if self.step > 1 else "")
@@ -131,15 +137,22 @@ class Feature(Op):
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         """Its value for each of the (windows x channels x samples), which are int32."""
 
-        def x(lag: int = 0, channel: int | None = None, through: Any = None) -> np.ndarray:
+        def x(
+            lag: int = 0, channel: int | None = None, through: Any = None, dilation: int = 1
+        ) -> np.ndarray:
             samples = windows[:, self.channel if channel is None else channel]
             if through is None:
                 return samples[:, self.start - lag : self.stop - lag : self.step]
-            spans, back = sliding_window_view(samples, len(through), 1), lag + len(through) - 1
-            spans = spans[:, self.start - back : self.stop - back : self.step]
+            reach = (len(through) - 1) * dilation
+            spans, back = sliding_window_view(samples, reach + 1, 1), lag + reach
+            spans = spans[:, self.start - back : self.stop - back : self.step, ::dilation]
             return np.einsum("wtk,k->wt", spans, through[::-1].copy())
 
         return self.value(x)
+
+    def together(self, features: Sequence["Feature"], windows: np.ndarray) -> Iterable[np.ndarray]:
+        """The values of `features`, whose `scan` this is. A subclass may share their work."""
+        return (feature(windows) for feature in features)
 
     @classmethod
     def restored(cls, kind: str = "", **state: Any) -> Self:

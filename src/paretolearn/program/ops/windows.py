@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate, product, takewhile
+from itertools import accumulate, groupby, product, takewhile
 from typing import Any, Self
 
 import numpy as np
 
 from paretolearn.devices import Device
 from paretolearn.program.kernels import LARGEST, MISSING, Case, Work
+from paretolearn.program.ops.dilated import FILTER_BYTES, THRESHOLD_BYTES, FilterCount
 from paretolearn.program.ops.feature import STEPS_PER_OCTAVE, Feature
 from paretolearn.program.ops.op import Reader, State
 from paretolearn.program.records import stored_classes
@@ -36,6 +37,8 @@ class Windows(Reader):
         Whether it is costed as taking a sample at a time, or else a whole window.
     sample_rate : float or None
         In Hz, if it is known. It changes no value.
+    vectors, pairs : tuple of tuple of int
+        Features may also read the magnitude of three channels, and the mean of two: see `signals`.
     """
 
     channels: tuple[str, ...]
@@ -45,6 +48,8 @@ class Windows(Reader):
     scales: tuple[float, ...]
     streaming: bool = False
     sample_rate: float | None = None
+    vectors: tuple[tuple[int, ...], ...] = ()
+    pairs: tuple[tuple[int, ...], ...] = ()
 
     title, is_whole, computes = "features of a window", True, True
 
@@ -66,9 +71,25 @@ class Windows(Reader):
 
     @cached_property
     def delays(self) -> dict[int, int]:
-        """The channels that it reads, in order, and how far it looks back in each."""
+        """The `signals` that it reads, in order, and how far it looks back in each."""
         reaches = sorted((channel, scan.reach) for scan in self.scans for channel in scan.channels)
         return dict(reaches)
+
+    @cached_property
+    def sources(self) -> list[tuple[int, ...]]:
+        """For each of `signals`, the channels that it is made of."""
+        return [*((channel,) for channel in range(len(self.channels))), *self.vectors, *self.pairs]
+
+    @cached_property
+    def read_channels(self) -> list[int]:
+        """The caller's channels that any feature depends on, in order."""
+        return sorted({channel for signal in self.delays for channel in self.sources[signal]})
+
+    @property
+    def signal_names(self) -> list[str]:
+        wordings = {1: "{}", 2: "the mean of {} and {}", 3: "the vector ({}, {}, {})"}
+        named = ([self.channels[channel] for channel in source] for source in self.sources)
+        return [wordings[len(names)].format(*names) for names in named]
 
     @property
     def lines(self) -> dict[int, int]:
@@ -91,11 +112,14 @@ class Windows(Reader):
 
     @property
     def converts(self) -> bool:
-        return any(self.offsets[channel] or self.scales[channel] != 1 for channel in self.delays)
+        return any(
+            self.offsets[channel] or self.scales[channel] != 1 for channel in self.read_channels
+        )
 
     @property
     def names(self) -> list[str]:
-        return [each.name(self.channels, self.length, self.sample_rate) for each in self.features]
+        signals = self.signal_names
+        return [each.name(signals, self.length, self.sample_rate) for each in self.features]
 
     @property
     def short_names(self) -> list[str]:
@@ -116,6 +140,17 @@ class Windows(Reader):
             raised = (windows.astype(np.float32) - offsets) * scales + np.float32(32768.5)
         return np.fmin(np.fmax(raised, 0), 65535).astype(np.int32, order="C") - 32768
 
+    def signals(self, integers: np.ndarray) -> np.ndarray:
+        """What features read, as (windows x signals x samples), given the channels' `integers`.
+
+        The channels come first, then the magnitudes of `vectors`, and then the means of `pairs`.
+        Those are rounded down, and a magnitude is clipped to int16.
+        """
+        squares = (np.square(integers[:, vector], dtype=float) for vector in self.vectors)
+        derived = [np.minimum(np.sqrt(each.sum(axis=1)), LARGEST) for each in squares]
+        derived += [integers[:, first] + integers[:, second] >> 1 for first, second in self.pairs]
+        return np.hstack([integers, *(each[:, None].astype(np.int32) for each in derived)])
+
     def converted(self, values: np.ndarray) -> np.ndarray:
         """Interleaved rows of float32 as int16, just as ``NAME_convert`` makes them."""
         windows = values.reshape(len(values), self.length, -1).swapaxes(1, 2)
@@ -126,9 +161,11 @@ class Windows(Reader):
         X = np.empty((len(windows), self.width), np.float32)
         size = max(_SAMPLES_AT_ONCE // self.length, 1)
         for start in range(0, len(windows), size):
-            integers = self.integers(windows[start : start + size])
-            for column, feature in enumerate(self.features):
-                X[start : start + size, column] = feature(integers)
+            signals = self.signals(self.integers(windows[start : start + size]))
+            groups = groupby(self.features, lambda feature: feature.scan)
+            columns = (each for scan, own in groups for each in scan.together([*own], signals))
+            for column, values in enumerate(columns):
+                X[start : start + size, column] = values
         return X
 
     def scan_fields(self, scan: Feature, streaming: bool) -> tuple[int, ...]:
@@ -180,6 +217,14 @@ class Windows(Reader):
 def _work_for(feature: Feature, length: int, streaming: bool) -> dict[Any, Work]:
     scan, times, n_blocks = feature.scan, feature.times, -(-length // BLOCK)
     form = "stream" if streaming else "window"
+    if isinstance(scan, FilterCount):
+        n, n_chains = len(times), scan.n_chains(len(times))
+        loops = {"call": 1, "sample": n, "chain": n_chains}
+        return {
+            ("feature", feature): Work("filter", {}, {"compared": n}, THRESHOLD_BYTES, ram=2),
+            ("scan", scan): Work("filter", {}, loops, FILTER_BYTES),
+            ("code", "filter"): Work("filter", {"code": 1}),
+        }
     n_calls = len({time // BLOCK for time in times}) if streaming else 1
     loops = {"call": n_calls, "sample": len(times), "tap": len(times) * len(scan.taps)}
     n_halvings = max(feature.largest_logged.bit_length() - STEPS_PER_OCTAVE.bit_length(), 0)

@@ -141,13 +141,16 @@ def features_in(g: Graph, reader: Windows, windows: str) -> str:
 def _feature(g: Graph, feature: Feature, integers: str) -> str:
     primitives = g.primitives(np.float64) | {"integer_log": partial(g.call, _integer_log)}
 
-    def samples(lag: int = 0, channel: int | None = None, through: Any = None) -> Traced:
+    def samples(
+        lag: int = 0, channel: int | None = None, through: Any = None, dilation: int = 1
+    ) -> Traced:
         channel = feature.channel if channel is None else channel
         start, stop, step = feature.start - lag, feature.stop - lag, feature.step
         if through is None:
             ends = [channel, start], [channel + 1, stop]
             return Traced(g.Slice(integers, *ends, [_CHANNELS, _SAMPLES], [1, step]), primitives)
-        times = g.Sub(g.Unsqueeze(g.Range(start, stop, step), [1]), g.Range(0, len(through), 1))
+        lags = g.Range(0, len(through) * dilation, dilation)
+        times = g.Sub(g.Unsqueeze(g.Range(start, stop, step), [1]), lags)
         spans = g.Gather(g.Gather(integers, [channel], axis=_CHANNELS), times, axis=_SAMPLES)
         products = g.Mul(spans, g.constant(through, np.float64))
         return Traced(g.ReduceSum(products, [-1], keepdims=0), primitives)
