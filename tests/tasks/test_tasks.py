@@ -30,7 +30,7 @@ def test_these_targets_cover_every_task():
 def test_a_target_comes_back_from_its_encoding_and_from_what_training_takes(y):
     task = task_of(y)
     encoded = task.encode(y)
-    targets = task.targets(task.indicators(encoded))
+    targets = task.targets(encoded)
     assert targets.shape == (len(y), task.n_scores)
     assert np.array_equal(task.decode(task.likeliest(targets)), y)
     assert np.array_equal(task.counts(encoded), task.indicators(encoded).sum(axis=0))

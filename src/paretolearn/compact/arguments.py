@@ -13,7 +13,7 @@ from paretolearn.devices import device_named
 from paretolearn.program.costs import OnDevice, Platform
 from paretolearn.program.ops.quantise import whole_columns
 from paretolearn.runtime.arguments import check_choice, check_count
-from paretolearn.tasks import Task
+from paretolearn.tasks import Supervised
 
 
 def limits_of(search: Any) -> tuple[int, ...]:
@@ -57,7 +57,7 @@ def kinds_of(families: Sequence[str] | None, is_monotonic: bool) -> list[int]:
 
 
 def directions_of(
-    monotonic_cst: Any, inputs: Inputs, names: np.ndarray | None, task: Task
+    monotonic_cst: Any, inputs: Inputs, names: np.ndarray | None, task: Supervised
 ) -> np.ndarray | None:
     """One for each feature, or None if none is constrained."""
     if monotonic_cst is None or not (directions := inputs.by_feature(monotonic_cst, names)).any():

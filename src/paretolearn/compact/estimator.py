@@ -5,13 +5,13 @@ import time
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from paretolearn.compact import arguments
 from paretolearn.compact.distillation.given_rows import GivenRows
@@ -22,6 +22,7 @@ from paretolearn.compact.distillation.supervision import (
     require_y,
 )
 from paretolearn.compact.distillation.text import recipe_for
+from paretolearn.compact.explaining import ExplainingMixin
 from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import counted
 from paretolearn.compact.fitting import (
@@ -48,17 +49,17 @@ from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
 from paretolearn.search.driver import driving, refitting
 from paretolearn.search.estimator import SearchEstimator
-from paretolearn.tasks import task_of, task_of_program
+from paretolearn.tasks import Supervised
 
 _ROWS_FOR_PROFILES = 5000
 _ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
-class CompactEstimator(KeepsSplits, SearchEstimator):
+class CompactEstimator(ExplainingMixin, KeepsSplits, SearchEstimator):
     """The search for programs, for any task. `CompactClassifier` describes its parameters."""
 
     _size_parameter = "max_bytes"
-    classes_: Any
+    _task_name: ClassVar[str]
     teacher_: TeacherScore | None = None
 
     def __init__(
@@ -129,7 +130,7 @@ class CompactEstimator(KeepsSplits, SearchEstimator):
         """Predict a class for each row, or its labels as 0 and 1. An unsure answer is None."""
         rows = self._checked(X)
         predicted = self.model_.predict(rows)
-        named = task_of_program(self.model_, self.classes_).decode(predicted)
+        named = self._task.decode(predicted)
         if self.model_.decision.abstains:
             named = named.astype(object)
             named[predicted == UNSURE] = None
@@ -141,6 +142,9 @@ class CompactEstimator(KeepsSplits, SearchEstimator):
         check_is_fitted(self)
         finite = "allow-nan" if self._takes_missing else True
         return validate_data(self, X, reset=False, ensure_all_finite=finite, **_ROWS)
+
+    def _rows_of(self, X: Any) -> Any:
+        return self._checked(X)
 
     @property
     def _takes_missing(self) -> bool:
@@ -197,7 +201,9 @@ class CompactEstimator(KeepsSplits, SearchEstimator):
             if inputs is not None:
                 driver.depend_on("data (cells)", X)
             data = replace(data, seed=driver.seed)
-            splits = splits_of(self._splitter(), X, y, groups, driver.seed, data.recipe)
+            splits = splits_of(
+                self._splitter(), X, data.task.strata(y), groups, driver.seed, data.recipe
+            )
             driver.depend_on("cv", splits)
             data, teachers = supervision.added_to(data, unlabelled, driver, splits if has_y else ())
             found = searched(goal, data, teachers, splits, scorer_for, driver)
@@ -237,21 +243,17 @@ class CompactEstimator(KeepsSplits, SearchEstimator):
         checks = {"ensure_min_samples": 2, "ensure_all_finite": finite, **_ROWS}
         if y is None:
             X = validate_data(self, X, **checks)
-            task, y, probabilities = supervision.imitated()
+            task, y, targets = supervision.imitated()
         else:
-            X, y = validate_data(self, X, without_gaps(y), multi_output=True, **checks)
-            if y.shape[1:] == (1,) and not sparse.issparse(y) and not np.isin(y, (0, 1)).all():
-                y = column_or_1d(y, warn=True)
-            task = task_of(y)
+            X, y, task = self._checked_with_target(X, without_gaps(y), checks)
             task.check(y)
             y = task.encode(y)
-            probabilities = task.indicators(y)
+            targets = task.targets(y)
         inputs = Inputs.of_numbers(X.shape[1]) if inputs is None else inputs
         self.n_features_in_ = len(inputs)
-        self.classes_ = task.classes_
         weights = checked_weights(sample_weight, len(y))
         labelled, recipe = (
-            examples_of(X, inputs, task.targets(probabilities), task, weights),
+            examples_of(X, inputs, targets, task, weights),
             recipe_for(inputs),
         )
         names = getattr(self, "feature_names_in_", None)
@@ -264,6 +266,12 @@ class CompactEstimator(KeepsSplits, SearchEstimator):
             directions=arguments.directions_of(self.monotonic_cst, inputs, names, task),
         )
         return X, y, weights, data
+
+    def _checked_with_target(
+        self, X: Any, y: Any, checks: dict[str, Any]
+    ) -> tuple[Any, Any, Supervised]:
+        """X and y after scikit-learn's `checks`, and the task for that y."""
+        raise NotImplementedError
 
     def _checked_unlabelled(self, rows: Any, inputs: Inputs | None) -> Any:
         if rows is None or not np.shape(rows)[0]:

@@ -72,7 +72,8 @@ class ScoredRows:
 
         If none is, it is the nearest, and the losses that it misses are raised to its own.
         """
-        bounds, misses = losses + _RELATIVE_SLACK * np.abs(losses) + _ABSOLUTE_SLACK, []
+        slack = _ABSOLUTE_SLACK * self.data.task.whole_mistake
+        bounds, misses = losses + _RELATIVE_SLACK * np.abs(losses) + slack, []
         for model in models:
             program = model.program
             own = self.losses(predictions_of(program.decision, self.stored_scores(program)))

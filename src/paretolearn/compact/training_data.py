@@ -15,7 +15,7 @@ from paretolearn.compact.examples import Examples
 from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.evaluation.ties import Ties
 from paretolearn.program.ops import Decision
-from paretolearn.tasks import Task
+from paretolearn.tasks import Supervised
 
 _SPARSE_BELOW = 0.1
 
@@ -41,7 +41,7 @@ class TrainingData:
 
     Attributes
     ----------
-    task : Task
+    task : Supervised
     labelled : Examples
         The rows as cells, with their true targets.
     unlabelled : cells or None
@@ -55,7 +55,7 @@ class TrainingData:
         Which unlabelled rows a fold must leave out.
     """
 
-    task: Task
+    task: Supervised
     labelled: Examples
     inputs: Inputs
     recipe: Recipe
@@ -71,7 +71,7 @@ class TrainingData:
 
 
 def examples_of(
-    cells: Any, inputs: Inputs, targets: np.ndarray, task: Task, weights: np.ndarray | None
+    cells: Any, inputs: Inputs, targets: np.ndarray, task: Supervised, weights: np.ndarray | None
 ) -> Examples:
     """The rows become CSR if nearly all of their cells are zero."""
     values = cells.data if sparse.issparse(cells) else cells

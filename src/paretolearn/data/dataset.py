@@ -10,7 +10,7 @@ import pandas as pd
 
 from paretolearn.data.table import Column, Table
 from paretolearn.multilabel.targets import as_labels
-from paretolearn.tasks import Task, task_of
+from paretolearn.tasks import Categorical, Task, task_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,8 @@ class Schema:
         Whether the file named its columns.
     missing : list of str
         The user's own spellings of a missing value.
+    task : str
+        The name of the task that the target was read for.
     counts_ticks : bool
         Whether Parquet's durations were read as bare counts of their unit, as before format 3.
     """
@@ -43,6 +45,7 @@ class Schema:
     missing: list[str] = field(default_factory=list)
     # Kept out of the repr, by which a stopped RUN recognises its data.
     counts_ticks: bool = field(default=False, repr=False)
+    task: str = field(default=Categorical.name, repr=False)
 
     @property
     def target_columns(self) -> list[str]:
@@ -104,12 +107,12 @@ class Dataset(Table):
     @cached_property
     def task(self) -> Task:
         """The kind of target, with the classes or labels that these rows have."""
-        return task_of(self.y)
+        return task_of(self.y, self.schema.task)
 
     @property
     def class_names(self) -> list[str]:
         """The names of the labels, or of the classes that these rows have."""
-        return self.schema.labels or [str(name) for name in self.task.classes_]
+        return self.schema.labels or [str(name) for name in self.task.names]
 
     @property
     def is_multilabel(self) -> bool:
@@ -128,8 +131,10 @@ class Dataset(Table):
             cells = X.data, X.indices, X.indptr
         else:
             cells = pd.util.hash_pandas_object(X, index=False).to_numpy()
-        return joblib.hash((cells, repr(self.columns), as_labels(self.y)[0].tobytes()), "sha1")
+        y = as_labels(self.y)[0] if self.task.names else self.task.encode(self.y)
+        return joblib.hash((cells, repr(self.columns), y.tobytes()), "sha1")
 
     def __repr__(self) -> str:
-        targets = f"{len(self.schema.labels or self.schema.classes)} {self.task.plural}"
+        count = len(self.schema.labels or self.schema.classes)
+        targets = f"{count or ''} {self.task.plural}".strip()
         return f"<Dataset: {len(self.y)} rows, {len(self.columns)} features, {targets}>"

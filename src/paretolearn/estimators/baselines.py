@@ -7,11 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn import clone
-from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
@@ -24,10 +21,11 @@ from paretolearn.compact.fitting import splits_of
 from paretolearn.data.dataset import Dataset
 from paretolearn.data.table import Table
 from paretolearn.estimators import leakage, selection
+from paretolearn.estimators.catalogue import ESTIMATORS
 from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.points import Redecided
 from paretolearn.estimators.run import GUESSING
-from paretolearn.estimators.table import TableClassifier
+from paretolearn.estimators.table import TableClassifier, TableEstimator
 from paretolearn.estimators.table_inputs import TableInputs
 from paretolearn.evaluation.scoring import Scorer
 from paretolearn.evaluation.splitting import Fold, folds_of, sample_rows
@@ -48,14 +46,12 @@ MOST_ROWS_FOR_KERNELS = 20_000
 
 _WORTH_STARTING_WORKERS = 1e7
 _BYTES_PER_NUMBER = 4
-_MANY_FEATURES = 100
 _C_FOR_UNIT_VECTORS = 30
-_ROWS_TO_STOP_EARLY, _ROWS_TO_SPARE = 1000, 20
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """A classifier, the rows that it learns from, and how to tell its size once it has.
+    """An estimator, the rows that it learns from, and how to tell its size once it has.
 
     With `folds`, its decision is tuned on them for `scoring`.
     """
@@ -69,12 +65,12 @@ class Baseline:
 
     @classmethod
     def guessing(cls, train: Dataset) -> Self:
-        """The commonest class, or the labels that most rows have."""
-        return cls(DummyClassifier(), train, lambda _: 0)
+        return cls(train.task.guessing(), train, lambda _: 0)
 
     def fitted(self, seed: int) -> Any:
         classifier = seeded_clone(self.classifier, seed, b"baseline")
-        model = TableClassifier(classifier, text=True) if self.needs_encoding else classifier
+        on_tables = ESTIMATORS[self.train.task.name].table
+        model = on_tables(classifier, text=True) if self.needs_encoding else classifier
         return model.fit(self.train, self.train.y)
 
     def tuned(self, model: Any, seed: int) -> Any:
@@ -104,12 +100,13 @@ def baselines_for(
 
     task, n_targets = train.task, len(train.task.names)
     some = train.take(sample_rows(len(train.y), 100, seed))
-    some = model.encoder_.transform(some) if isinstance(model, TableClassifier) else some.X
-    n_values_read = n_targets * len(train.y) * some.size / some.shape[0]
+    some = model.encoder_.transform(some) if isinstance(model, TableEstimator) else some.X
+    n_values_read = max(n_targets, 1) * len(train.y) * some.size / some.shape[0]
     most_rows = int(len(train.y) * MOST_VALUES_READ / max(n_values_read, 1))
     notices = []
     if cost.is_for_programs:
-        rivals = _measured_in_bytes(train, some)
+        usual = task.baselines(task.encode(train.y), some.shape[1], sparse.issparse(some))
+        rivals = {name: (rival, _size_in_bytes) for name, rival in usual.items()}
     else:
         learner = model.search_.estimator
         learner = default_learner(len(train.y)) if learner is None else learner
@@ -121,7 +118,8 @@ def baselines_for(
             n_pairs = n_targets * (n_targets - 1) // 2
             notices.append(f"The one-vs-one baseline is left out: it needs {n_pairs:,} learners.")
     rows = sample_rows(len(train.y), most_rows, seed)
-    rows = np.union1d(rows, task.indicators(task.encode(train.y)).argmax(axis=0))  # one of each
+    one_of_each = [members.argmax() for members in task.subsets(task.encode(train.y)).values()]
+    rows = np.union1d(rows, one_of_each)
     if len(rows) < len(train.y):
         rivals = {f"{name} on {len(rows):,} rows": rival for name, rival in rivals.items()}
         notices.append(
@@ -211,50 +209,16 @@ def _of_sentence_encoder(model: Any, like: Baseline) -> dict[str, Baseline]:
     return {"the teacher with logistic regression": own}
 
 
-def _measured_in_bytes(train: Dataset, encoded: Any) -> dict[str, tuple[Any, Any]]:
-    if sparse.issparse(encoded):  # a network would have 100 weights for each of very many columns
-        linear = OneVsRestClassifier(LogisticRegression(C=10, solver="liblinear"))
-        return {"logistic regression": (linear, _weights_in_bytes)}
-    linear = train.task.adapted(LogisticRegression(max_iter=300))
-    network = MLPClassifier(solver="lbfgs", alpha=1.0, max_iter=300)
-    return {
-        "logistic regression": (linear, _weights_in_bytes),
-        "a network of 100 units": (network, _weights_in_bytes),
-        "gradient boosting": (_boosting(train, encoded.shape[1]), _trees_in_bytes),
-    }
-
-
-def _boosting(train: Dataset, n_features: int) -> Any:
-    """It stops early if each class has enough rows for a validation set."""
-    counts = train.task.counts(train.task.encode(train.y))
-    stops_early = len(train.y) >= _ROWS_TO_STOP_EARLY and counts.min() >= _ROWS_TO_SPARE
-    # On many features, coarser bins and longer steps halve its time and leave its error alone.
-    is_wide = n_features >= _MANY_FEATURES
-    n_rounds, rate = ((120, 0.2) if is_wide else (300, 0.1)) if stops_early else (100, 0.1)
-    boosting = HistGradientBoostingClassifier(
-        max_iter=n_rounds,
-        learning_rate=rate,
-        max_bins=63 if is_wide else 255,
-        max_leaf_nodes=12,
-        min_samples_leaf=int(np.clip(len(train.y) // 50, 2, 20)),
-        l2_regularization=1.0,
-        max_features=0.6,
-        early_stopping=bool(stops_early),
-    )
-    return train.task.adapted(boosting)
-
-
-def _trees_in_bytes(model: TableClassifier) -> int:
-    """Two numbers for a split and one for a leaf, and nothing for the structure."""
-    parts = getattr(model.classifier_, "estimators_", [model.classifier_])
-    rounds = (trees for part in parts for trees in getattr(part, "_predictors", []))
-    n_leaves = np.array([tree.get_n_leaf_nodes() for trees in rounds for tree in trees], int)
-    return _BYTES_PER_NUMBER * int((3 * n_leaves - 2).sum())
-
-
-def _weights_in_bytes(model: TableClassifier) -> int:
-    """In single precision, and with nothing for scaling or a vocabulary."""
-    parts = getattr(model.classifier_, "estimators_", [model.classifier_])
+def _size_in_bytes(model: TableEstimator) -> int:
+    """In single precision, and with nothing for scaling, a vocabulary or a tree's structure."""
+    whole = model._selected[0]
+    if hasattr(whole, "n_bytes_"):
+        return whole.n_bytes_
+    whole = getattr(whole, "regressor_", whole)
+    parts = getattr(whole, "estimators_", [whole])
     arrays = [getattr(part, name, []) for part in parts for name in ("coef_", "intercept_")]
     arrays += [a for part in parts for n in ("coefs_", "intercepts_") for a in getattr(part, n, [])]
-    return _BYTES_PER_NUMBER * sum(map(np.size, arrays))
+    rounds = (trees for part in parts for trees in getattr(part, "_predictors", []))
+    # Two numbers for a split, and one for a leaf.
+    n_in_trees = sum(3 * int(tree.get_n_leaf_nodes()) - 2 for trees in rounds for tree in trees)
+    return _BYTES_PER_NUMBER * (sum(map(np.size, arrays)) + n_in_trees)

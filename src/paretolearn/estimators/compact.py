@@ -4,11 +4,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import column_or_1d, validate_data
 
 from paretolearn.compact.deciding import DecidingMixin
 from paretolearn.compact.estimator import CompactEstimator
+from paretolearn.compact.fitting import Trained
+from paretolearn.compact.training_data import TrainingData
+from paretolearn.tasks import Categorical, task_of
 
 
 class CompactClassifier(DecidingMixin, ClassifierMixin, CompactEstimator):
@@ -100,13 +105,24 @@ class CompactClassifier(DecidingMixin, ClassifierMixin, CompactEstimator):
     (True, True)
     """
 
+    _task_name = Categorical.name
+
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Predict probabilities, with a column for each class or label."""
         rows = self._checked(X)
         return self.model_.predict_proba(rows)
 
-    def _rows_of(self, X: Any) -> Any:
-        return self._checked(X)
+    def _checked_with_target(
+        self, X: Any, y: Any, checks: dict[str, Any]
+    ) -> tuple[Any, Any, Categorical]:
+        X, y = validate_data(self, X, y, multi_output=True, **checks)
+        if y.shape[1:] == (1,) and not sparse.issparse(y) and not np.isin(y, (0, 1)).all():
+            y = column_or_1d(y, warn=True)
+        return X, y, task_of(y)
+
+    def _take_over(self, trained: Trained, data: TrainingData) -> None:
+        super()._take_over(trained, data)
+        self.classes_ = data.task.classes_  # type: ignore[attr-defined]
 
     def __sklearn_tags__(self) -> Tags:
         tags: Any = super().__sklearn_tags__()

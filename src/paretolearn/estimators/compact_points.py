@@ -10,13 +10,13 @@ import pandas as pd
 from scipy import sparse
 
 from paretolearn.compact.distillation.given_rows import GivenRows
+from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.data.dataset import Dataset, Schema
 from paretolearn.data.encoding.codings import Coding
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import are_texts, table_like
 from paretolearn.data.kinds.spelling import as_text, canonical
 from paretolearn.data.table import Table
-from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.points import Points
 from paretolearn.estimators.splits import declared_ties
 from paretolearn.estimators.table_inputs import TableInputs, directions_by_column
@@ -40,7 +40,7 @@ class CompactPoints(Points):
         Whether the search got each column of categories as one index. A sparse table has none.
     """
 
-    search: CompactClassifier
+    search: CompactEstimator
     sources: np.ndarray
     indexed: bool = False
 
@@ -94,7 +94,7 @@ class CompactPoints(Points):
     def support(self, point: int) -> np.ndarray:
         return self.search.front_.solutions[point]
 
-    def classifier(self, point: int) -> tuple[CompactClassifier, np.ndarray]:
+    def classifier(self, point: int) -> tuple[CompactEstimator, np.ndarray]:
         support = self.support(point)
         return taking(self.search.pick(index=point), support), support
 
@@ -128,7 +128,7 @@ class CompactPoints(Points):
         return replace(self, search=copy(self.search)._refit(X, y, **metadata, inputs=inputs))
 
 
-def taking(search: CompactClassifier, kept: np.ndarray) -> CompactClassifier:
+def taking(search: CompactEstimator, kept: np.ndarray) -> CompactEstimator:
     """A copy for rows of just the `kept` columns, among which are all that it reads."""
     search, positions = copy(search), np.cumsum(kept) - 1
     search.models_ = [replace(model, inputs=positions[model.inputs]) for model in search.models_]

@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
 from paretolearn.data.encoding.encoder import Encoder
@@ -15,6 +14,7 @@ from paretolearn.data.table import Table, days_since_1970, listed
 from paretolearn.estimators.splits import forward_folds
 from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.program.ops import dense
+from paretolearn.tasks import Task
 
 WARNING = "Some rows are later than"
 
@@ -24,15 +24,15 @@ _DAYS_OF_A_YEAR = 365
 _GRACE = 0.05  # as a share of the dates' span: a shuffled test set reaches a little past them
 
 
-def encodings_to_try(table: Table, y: np.ndarray, monotone: list[str]) -> list[Table]:
+def encodings_to_try(table: Table, y: np.ndarray, task: Task, monotone: list[str]) -> list[Table]:
     """`table` as a new fit encodes its dates, and then as checkpoints of formats 3 and 2 did."""
     if not (names := frozenset(column.name for column in table.columns if column.kind == "date")):
         return [table]
     table = replace(table, whole_dates=names.intersection(monotone))
-    return [_without_unsupported_days(table, y), table, replace(table, whole_dates=names)]
+    return [_without_unsupported_days(table, y, task), table, replace(table, whole_dates=names)]
 
 
-def _without_unsupported_days(table: Table, y: np.ndarray) -> Table:
+def _without_unsupported_days(table: Table, y: np.ndarray, task: Task) -> Table:
     """`table`, whose dates give their count of days only where forward validation supports it.
 
     A forest learns from earlier rows, and is scored on later ones, with and without the count.
@@ -42,8 +42,7 @@ def _without_unsupported_days(table: Table, y: np.ndarray) -> Table:
     if not (names := [name for name in positions if name not in table.whole_dates]):
         return table
     rows = sample_rows(len(y), _MOST_ROWS, 0)
-    some, are_labels = table.take(rows), y.size > len(y)
-    targets = np.asarray(y[rows] if are_labels else pd.get_dummies(y[rows].ravel()), float)
+    some, targets = table.take(rows), task.as_columns(task.encode(y[rows]))
     days = {name: days_since_1970(some.series(positions[name])) for name in positions}
     others = _other_features(some, days, targets)
 

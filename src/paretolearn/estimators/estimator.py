@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import clone
 from sklearn.base import ClassifierMixin
@@ -20,12 +21,15 @@ from sklearn.utils.validation import check_is_fitted
 from paretolearn.compact.deciding import DecidingMixin
 from paretolearn.compact.distillation.classifier_teacher import predictions_by
 from paretolearn.compact.distillation.supervision import require_y
+from paretolearn.compact.estimator import CompactEstimator
+from paretolearn.compact.explaining import ExplainingMixin
 from paretolearn.data.dataset import Schema
 from paretolearn.data.given_targets import target_of
 from paretolearn.data.table import Table
 from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.multilabel.targets import label_classes
 from paretolearn.search.estimator import SearchEstimator
+from paretolearn.tasks import Classification, MultiLabel, Task, task_of
 from paretolearn.tasks.predictions import probabilities_of
 
 
@@ -33,14 +37,14 @@ def _of_search(name: str) -> Any:
     return property(lambda self: getattr(self.search_, name), doc=f"The search's `{name}`.")
 
 
-class EncodingEstimator(DecidingMixin, SearchEstimator):
+class EncodingEstimator(ExplainingMixin, SearchEstimator):
     """Turns raw inputs into numbers, runs `search` on those, and predicts with one point."""
 
     search: Any
     search_: Any
     schema_: Schema
     _notes: list[str]
-    _default_search: ClassVar[type[CompactClassifier]]
+    _default_search: ClassVar[type[CompactEstimator]]
 
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each row or window of X, which is given as it was to `fit`.
@@ -67,6 +71,15 @@ class EncodingEstimator(DecidingMixin, SearchEstimator):
     @abstractmethod
     def _target_of(self, y: Any, X: Any) -> tuple[np.ndarray, list[str]]:
         """The `y` of a fit on X as a plain array, and the names of its columns if it has any."""
+
+    def _task_for(self, y: np.ndarray) -> Task:
+        return task_of(y, self._default_search._task_name)
+
+    def _prediction_table(self, X: Any, *, proba: bool = False) -> pd.DataFrame:
+        """What the command `predict` writes for the rows or windows X."""
+        if proba:
+            raise ValueError(f"This model predicts {self._task.plural}, with no probabilities.")
+        return pd.DataFrame(self.predict(X), columns=self.schema_.target_columns)
 
     @abstractmethod
     def _model_of(self, point: int) -> tuple[Any, Any]:
@@ -154,6 +167,24 @@ class EncodingClassifier(EncodingEstimator, DecidingMixin, ClassifierMixin, Sear
     @property
     def label_names_(self) -> list[str]:
         return self.schema_.labels
+
+    @property
+    def _task(self) -> Task:
+        if isinstance(self.search_, CompactEstimator):
+            return super()._task
+        classes = self.classes_
+        return MultiLabel(len(classes)) if self.schema_.labels else Classification(classes)
+
+    def _prediction_table(self, X: Any, *, proba: bool = False) -> pd.DataFrame:
+        """A column of classes, or a 0/1 column for each label; then a ``p(name)`` for each."""
+        labels = self.schema_.labels
+        parts = [pd.DataFrame(self.predict(X), columns=labels or self.schema_.target_columns)]
+        if proba:
+            if not hasattr(self, "predict_proba"):
+                raise ValueError("This model gives no probabilities. Fit with another `learner`.")
+            names = [f"p({name})" for name in labels or self.classes_]
+            parts.append(pd.DataFrame(self.predict_proba(X), columns=names))
+        return pd.concat(parts, axis=1)
 
     def _target_of(self, y: Any, X: Any) -> tuple[np.ndarray, list[str]]:
         teacher: Any = getattr(self.search, "teacher", None)

@@ -20,13 +20,12 @@ from paretolearn.data.table import Table
 from paretolearn.devices import device_named
 from paretolearn.estimators import dates, leakage
 from paretolearn.estimators.baselines import Baseline, baselines_for
+from paretolearn.estimators.catalogue import ESTIMATORS
 from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.methods import chosen_cost, make_method
 from paretolearn.estimators.run import Run
 from paretolearn.estimators.scoring import HeldOutRows, compared
 from paretolearn.estimators.splits import Split, forward_folds, split_of, without_held_out
-from paretolearn.estimators.table import TableClassifier
-from paretolearn.estimators.window import WindowClassifier
 from paretolearn.evaluation.scoring import sklearn_scorer
 from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.pareto.costs import FLASH, RAM
@@ -34,6 +33,7 @@ from paretolearn.runtime.clock import Clock
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
 from paretolearn.search.checkpoint import OtherFitError
+from paretolearn.tasks import Categorical
 from paretolearn.tasks.positive import bound_class, scoring_about
 
 MOST_SCORED_ROWS = 20_000
@@ -101,7 +101,9 @@ class Holdout:
         of_test = self.test.notices if self.test else []
         train = self._split.train
         of_columns = (
-            [] if self._windows else leakage.in_training_rows(train, train.y, train.schema.labels)
+            []
+            if self._windows
+            else leakage.in_training_rows(train, train.y, train.task, train.schema.labels)
         )
         return [
             *self.data.notices,
@@ -131,6 +133,7 @@ class Holdout:
             "test": self.test and _digest(self.test),
             "groups": None if groups is None else joblib.hash(groups.tolist()),
             "order_by": None if self.data.times is None else joblib.hash(self.data.times),
+            "task": None if self.data.task.name == Categorical.name else self.data.task.name,
             "method": self.method,
             "cost": None if self.cost == self.data.task.learner_cost else self.cost,
             "learner": self.learner,
@@ -228,8 +231,9 @@ class Holdout:
 
     def _fitted(self, **running: Any) -> Any:
         search, train = self._search(**running), self._split.train
-        table_model = TableClassifier(search, text=True, group_copies=self.group_copies)
-        model = WindowClassifier(search) if self._windows else table_model
+        kinds = ESTIMATORS[train.task.name]
+        table_model = kinds.table(search, text=True, group_copies=self.group_copies)
+        model = kinds.window(search) if self._windows else table_model
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The search was interrupted")  # a notice says so
             return model.fit(train, train.y, groups=train.groups, unlabelled=self._unlabelled)
@@ -291,8 +295,7 @@ class Holdout:
     def _refitted(self, run: Run) -> Run:
         train, test = self._split.train, self._split.test
         # A model has no score for a class that only the held-out rows have.
-        is_known = train.task.encode(test.y).reshape(len(test.y), -1).min(axis=1) >= 0
-        test = test.take(is_known)
+        test = test.take(np.isin(*map(train.task.classes_of, (test.y, train.y))))
         y, groups = np.concatenate([train.y, test.y]), None
         if train.groups is not None and test.groups is not None:
             groups = np.concatenate([train.groups, test.groups])
@@ -311,7 +314,8 @@ def _scored(
     """`run` with the scores of its point, of the baselines, and for `seconds` of other `points`."""
     scores, rivals, notices = {}, {}, [*run.notices]
     others = [point for point in points if point != run.point]
-    kept_rows = held_out.rows_to_keep(len(run.front)) if run.cost.is_for_programs else None
+    keeps_outputs = run.cost.is_for_programs and run.task.takes_rules
+    kept_rows = held_out.rows_to_keep(len(run.front)) if keeps_outputs else None
     if kept_rows is not None:
         y = held_out.y[kept_rows]
         run = replace(run, held_out_y=y.astype(np.min_scalar_type(y.max())))

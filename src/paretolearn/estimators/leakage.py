@@ -6,7 +6,7 @@ from scipy import sparse
 
 from paretolearn.data.table import Table, listed
 from paretolearn.evaluation.splitting import sample_rows
-from paretolearn.tasks import task_of
+from paretolearn.tasks import Task
 
 _MANY_COPIES = 0.02
 _MOST_ROWS_CHECKED = 2000
@@ -57,10 +57,9 @@ def repeats_are_natural(table: Table) -> bool:
     return bool(n_rows * agreement.prod() >= _NATURAL_TWINS)
 
 
-def in_training_rows(table: Table, y: np.ndarray, label_names: list[str]) -> list[str]:
+def in_training_rows(table: Table, y: np.ndarray, task: Task, label_names: list[str]) -> list[str]:
     """Notices of constant columns, of labels that never occur, and of columns that tell all."""
     names = np.array(table.feature_names, dtype=object)
-    task = task_of(y)
     targets, counts = label_names or task.names, task.counts(task.encode(y))
     notices = []
     if (constant := _constant_columns(table)).all():
@@ -74,8 +73,8 @@ def in_training_rows(table: Table, y: np.ndarray, label_names: list[str]) -> lis
             f"These labels never occur in the training rows: {listed(absent)}. They are never "
             "predicted, which makes the Hamming loss look better."
         )
-    if giveaways := _giveaways(table, y, np.flatnonzero(~constant)):
-        told = "the target" if y.ndim == 1 else "a label"
+    if giveaways := _giveaways(table, task.strata(y), np.flatnonzero(~constant)):
+        told = "a label" if np.size(y[0]) > 1 else "the target"
         notices.append(
             f"Each of these columns gives {told} away: {listed([*names[giveaways]])}. If it will "
             "not be known when you predict, leave it out, or the scores mean nothing. For a file, "

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from paretolearn.codes.dense.classifier import EvolvedCodeClassifier
 from paretolearn.codes.fixed import CodeClassifier
 from paretolearn.codes.ternary.classifier import ParetoCodeClassifier
-from paretolearn.estimators.compact import CompactClassifier
+from paretolearn.estimators.catalogue import ESTIMATORS
 from paretolearn.features.pareto.selector import ParetoSelector
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.features.wrapper.selector import WrapperSelector
@@ -39,11 +39,10 @@ LABEL_METHODS: dict[str, Factory] = {
     "wmoead": WrapperSelector,
 }
 METHODS: dict[str, dict[str, Factory]] = {
-    "program": {"pareto": CompactClassifier},
     "columns": LABEL_METHODS,
     "code": CLASS_METHODS,
 }
-"""The methods, by what their cost counts."""
+"""The methods that search for no program, by what their cost counts."""
 
 LEARNERS: dict[str, Factory] = {
     "svm": partial(SVC, C=10),
@@ -78,13 +77,18 @@ def make_method(
 ) -> BaseEstimator:
     """The method's estimator, with those of `settings` that it has a parameter for."""
     unit = chosen_cost(cost, task)
-    if unit.is_for_codes and task.learner_cost != unit.name:
-        raise ValueError(f"`cost=learners` is for classes, and this target holds {task.plural}.")
-    check_choice(f"The method for {cost or task.plural}", name, METHODS[unit.subject])
-    search = METHODS[unit.subject][name]()
+    if (unit.is_for_codes and task.learner_cost != unit.name) or not (
+        unit.is_for_programs or task.names
+    ):
+        raise ValueError(f"`cost={cost}` is for classes, and this target holds {task.plural}.")
+    methods = (
+        {"pareto": ESTIMATORS[task.name].compact} if unit.is_for_programs else METHODS[unit.subject]
+    )
+    check_choice(f"The method for {cost or task.plural}", name, methods)
+    search = methods[name]()
     known = search.get_params(deep=False)
     if "estimator" in known and unit.is_for_columns:
-        learner = learner or task.selector_learner
+        learner = learner or task.selector_learner  # type: ignore[attr-defined]
     if learner is not None:
         if "estimator" not in known:
             chosen = f"`cost={cost}`" if unit.is_for_programs else f"`method={name}`"

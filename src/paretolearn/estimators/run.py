@@ -15,7 +15,7 @@ from paretolearn.evaluation.summary import Summary
 from paretolearn.evaluation.uncertainty import Difference
 from paretolearn.pareto.costs import LEARNERS, Cost
 from paretolearn.pareto.front import Front, cost_of
-from paretolearn.tasks import Classification, MultiLabel, Task
+from paretolearn.tasks import Task
 
 GUESSING = "guessing"
 
@@ -130,9 +130,8 @@ class Run:
 
     @property
     def task(self) -> Task:
-        """With the classes or labels that the model knows."""
-        kind = MultiLabel if self.model.schema_.labels else Classification
-        return kind.of_classes(self.model.classes_)
+        """With any classes or labels that the model knows."""
+        return self.model._task
 
     @property
     def was_searched(self) -> bool:
@@ -198,13 +197,6 @@ class Run:
         titles = [f"({name})" if name in taken else name for name in about]
         return table.set_axis([*titles, *shares.columns], axis=1)
 
-    def predict(self, rows: Table | np.ndarray, *, proba: bool = False) -> pd.DataFrame:
-        """A column of classes, or a 0/1 column for each label; then a ``p(name)`` for each."""
-        model, schema = self.picked, self.model.schema_
-        parts = [pd.DataFrame(model.predict(rows), columns=schema.labels or schema.target_columns)]
-        if proba:
-            if not hasattr(model, "predict_proba"):
-                raise ValueError("This model gives no probabilities. Fit with another `learner`.")
-            names = [f"p({name})" for name in schema.labels or model.classes_]
-            parts.append(pd.DataFrame(model.predict_proba(rows), columns=names))
-        return pd.concat(parts, axis=1)
+    def predict(self, rows: Table | np.ndarray, **options: Any) -> pd.DataFrame:
+        """The picked model's answer for each row."""
+        return self.picked._prediction_table(rows, **options)

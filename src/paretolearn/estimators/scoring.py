@@ -34,10 +34,10 @@ class HeldOutRows:
     ) -> None:
         self.test, self._task = test, train.task.including(test.y)
         self.y = self._task.encode(test.y)
-        self.names = train.schema.labels or [str(name) for name in self._task.classes_]
+        self.names = train.schema.labels or [str(name) for name in self._task.names]
         self._positive = train.task.positive_in(train.task.encode(train.y), positive)
         self._scorer = Scorer(scoring, self.y, self._task, groups=groups)
-        self.measure = "error" if scoring is None else self._scorer.title
+        self.measure = self._task.held_out_measure if scoring is None else self._scorer.title
 
     @property
     def positive(self) -> Any:

@@ -48,7 +48,7 @@ def split_of(data: Dataset, test: Dataset | None, seed: int, group_copies: bool)
         return _without_seen_rows(*map(data.take, latest_held_out(data.times, HELD_OUT_SHARE)))
     copies = copies_in(data) if group_copies and data.groups is None else None
     if copies is None or copies.max() + 1 < _FEWEST_ROWS:
-        train, held = hold_out(data.y, HELD_OUT_SHARE, seed, data.groups)
+        train, held = hold_out(data.task.strata(data.y), HELD_OUT_SHARE, seed, data.groups)
         if data.groups is not None:
             sides = _without_seen_rows(data.take(train), data.take(held))
             return replace(
@@ -56,7 +56,9 @@ def split_of(data: Dataset, test: Dataset | None, seed: int, group_copies: bool)
             )
         return Split(data.take(train), data.take(held), [])
     originals = np.unique(copies, return_index=True)[1]
-    is_held = np.isin(copies, hold_out(data.y[originals], HELD_OUT_SHARE, seed)[1])
+    is_held = np.isin(
+        copies, hold_out(data.task.strata(data.y[originals]), HELD_OUT_SHARE, seed)[1]
+    )
     notice = (
         f"{counted(len(copies) - len(originals), 'row')} of {len(copies):,} repeat an earlier one. "
         "All copies of a row are kept on one side of the split, so that none is scored as new."
@@ -103,10 +105,10 @@ def _split_of_windows(train: WindowSet, test: WindowSet | None, seed: int) -> Sp
         is_held, notices = units.parts == N_PARTS - 1, units.notes
         grouped = np.flatnonzero(units.parts < 0)
         if len(np.unique(units.numbers[grouped])) > 1:
-            y, groups = train.y[grouped], units.numbers[grouped]
+            y, groups = train.task.strata(train.y[grouped]), units.numbers[grouped]
             is_held[grouped[folds_of(N_PARTS, y, y, groups, seed)[0][1]]] = True
-        if train.y.ndim == 1:  # a class that is too rare for both sides is learned
-            is_held &= np.isin(train.y, train.y[~is_held])
+        classes = train.task.classes_of(train.y)
+        is_held &= np.isin(classes, classes[~is_held])  # one too rare for both sides is learned
         if not is_held.any():
             raise ValueError(
                 f"{len(train.y)} windows are too few to hold some out. Add recordings, give "
@@ -128,7 +130,8 @@ def _without_seen_windows(train: WindowSet, test: WindowSet) -> tuple[WindowSet,
 
 
 def _units_of(windows: WindowSet) -> Units:
-    return Units.of(windows.y, [*windows.levels.T], windows.starts, windows.cutting.length)
+    classes = windows.task.classes_of(windows.y)
+    return Units.of(classes, [*windows.levels.T], windows.starts, windows.cutting.length)
 
 
 def latest_held_out(times: np.ndarray, share: float) -> Fold:

@@ -16,13 +16,13 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from paretolearn.compact.distillation.given_rows import GivenRows
+from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_like, table_of
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.table import Table
 from paretolearn.data.targets import amount_notices
 from paretolearn.estimators import dates, leakage
-from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.compact_points import CompactPoints
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
 from paretolearn.estimators.points import Points
@@ -82,17 +82,20 @@ class TableEstimator(EncodingEstimator):
         text = points.reads_text if self.text is None else self.text
         table, schema = table_of(X, text or ())
         check_consistent_length(table.X, target)
-        schema = replace(schema, labels=labels or schema.labels)
-        notes = leakage.in_training_rows(table, target, schema.labels)
-        if table is not X and target.ndim == 1:  # a file's reader has said it
-            notes += amount_notices("y", Cells.of_series(pd.Series(target)))
+        task = self._task_for(target)
+        schema = replace(schema, labels=labels or schema.labels, task=task.name)
+        notes = leakage.in_training_rows(table, target, task, schema.labels)
+        if table is not X and len(task.names) > 1:  # a file's reader has said it
+            notes += amount_notices("y", Cells.of_series(pd.Series(task.classes_of(target))))
         metadata = _for_teachers(search, given, unlabelled, began=began, given_groups=groups)
         if groups is None and self.group_copies and _draws_its_own_folds(search):
             groups = leakage.many_copies_in(table)
             notes += ["Validation kept the copies of a row in one fold."] * (groups is not None)
         metadata |= _metadata(search, sample_weight=sample_weight, groups=groups)
         arguments = schema, None if y is None else target
-        encodings = dates.encodings_to_try(table, target, points.monotone_columns(search, schema))
+        encodings = dates.encodings_to_try(
+            table, target, task, points.monotone_columns(search, schema)
+        )
         with scoring_on(search, None if table is X else given):
             for rows in encodings:
                 try:
@@ -186,7 +189,10 @@ class TableEstimator(EncodingEstimator):
         return encoder.transform(table)
 
     def _take_over(self, points: Points, encoder: Encoder, X: Any, y: np.ndarray) -> None:
-        self._strongest = StrongestTerms.of(points, encoder, X, y) if encoder.n_terms_ else None
+        self._strongest = None
+        if encoder.n_terms_:
+            task = self._task_for(y)
+            self._strongest = StrongestTerms.of(points, encoder, X, task.subsets(task.encode(y)))
         self._untrimmed = points, encoder  # further training counts features as the search did
         self._points, self.encoder_ = points.trimmed(encoder)
 
@@ -284,7 +290,7 @@ def _stacked(parts: list[Any]) -> Any:
 
 
 def _points_for(search: Any) -> type[Points]:
-    if isinstance(search, CompactClassifier):
+    if isinstance(search, CompactEstimator):
         return CompactPoints
     if hasattr(search, "get_support") and isinstance(search, SearchEstimator):
         return SelectedPoints
@@ -294,7 +300,7 @@ def _points_for(search: Any) -> type[Points]:
 
 
 def _for_teachers(search: Any, X: Any, unlabelled: Any, **more: Any) -> dict[str, Any]:
-    if isinstance(search, CompactClassifier):
+    if isinstance(search, CompactEstimator):
         return {"given": GivenRows(X, unlabelled), **more}
     if unlabelled is not None:
         raise ValueError(

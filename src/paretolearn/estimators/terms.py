@@ -9,7 +9,6 @@ from scipy import sparse
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.encoding.vocabulary import is_middle
 from paretolearn.estimators.points import Points
-from paretolearn.multilabel.targets import as_labels
 from paretolearn.program.tokens import as_written
 
 MOST_LISTED = 20
@@ -27,16 +26,16 @@ class StrongestTerms:
     positions : ndarray of shape (n_points, n_classes_or_labels, MOST_LISTED)
         Strongest first, and -1 where there are no more.
     targets : ndarray
-        The classes, or the positions of the labels.
+        The names of the task's `subsets`, such as the classes.
     """
 
     positions: np.ndarray
     targets: np.ndarray
 
     @classmethod
-    def of(cls, points: Points, encoder: Encoder, X: Any, y: np.ndarray) -> Self:
+    def of(cls, points: Points, encoder: Encoder, X: Any, subsets: dict[Any, np.ndarray]) -> Self:
         """A term is strong if it marks many of the class's rows, and moves the model towards it."""
-        labels, classes = as_labels(y)
+        labels = np.column_stack([*subsets.values()])
         telling = _telling(sparse.csr_array(X[:, -encoder.n_terms_ :] != 0), labels)
         telling[[is_middle(term) for term in _terms(encoder)]] *= _WORTH_OF_A_MIDDLE
         n_points = 1 if points.front is None else len(points.front)
@@ -49,7 +48,7 @@ class StrongestTerms:
             listed[:, : len(best)] = np.where(
                 np.take_along_axis(strengths, best, 0) > 0, best, -1
             ).T
-        return cls(positions, np.arange(labels.shape[1]) if classes is None else classes)
+        return cls(positions, np.array([*subsets]))
 
     def only(self, point: int) -> Self:
         return type(self)(self.positions[[point]], self.targets)

@@ -15,12 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from paretolearn.compact import arguments
 from paretolearn.compact.distillation.given_rows import GivenRows
+from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.data.signals.arrays import windows_for
 from paretolearn.data.signals.cutting import Cut, Cutting
 from paretolearn.data.signals.loading import Recordings
 from paretolearn.data.signals.windows import WindowSet
 from paretolearn.devices import device_named
-from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.compact_points import taking
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
 from paretolearn.estimators.splits import declared_ties
@@ -42,7 +42,7 @@ class WindowEstimator(EncodingEstimator):
 
     def __init__(
         self,
-        search: CompactClassifier | None = None,
+        search: CompactEstimator | None = None,
         *,
         window: int | str | None = None,
         hop: int | str | None = None,
@@ -94,7 +94,7 @@ class WindowEstimator(EncodingEstimator):
         if isinstance(X, WindowSet) and isinstance(unlabelled, WindowSet):
             data = replace(data, ties=declared_ties(X, unlabelled))
         if search.cv is None or isinstance(search.cv, Integral):
-            data = data.in_honest_groups()
+            data = data.in_honest_groups(self._task_for(data.y))
         elif data.items is not None and not hasattr(search.cv, "split"):
             search.cv = [
                 [np.flatnonzero(np.isin(data.items, side)) for side in f] for f in search.cv
@@ -147,7 +147,7 @@ class WindowEstimator(EncodingEstimator):
         reader = self._selected[1]
         return [reader.channels[c] if self.schema_.columns else c for c in reader.read_channels]
 
-    def _model_of(self, point: int) -> tuple[CompactClassifier, Windows]:
+    def _model_of(self, point: int) -> tuple[CompactEstimator, Windows]:
         search = taking(self.search_.pick(index=point), self.search_.front_.solutions[point])
         return search, search.model_.readers[0]  # type: ignore[return-value]
 
@@ -317,7 +317,7 @@ def _array_of(X: Any) -> Any:
     return X.windows if isinstance(X, WindowSet) else X
 
 
-def _keep_up(search: CompactClassifier, hop: int, sample_rate: float | None) -> list[str]:
+def _keep_up(search: CompactEstimator, hop: int, sample_rate: float | None) -> list[str]:
     """Limit the cycles of `search` to those between two windows, if that is less, and say so."""
     if not (search.device and sample_rate):
         return []

@@ -18,6 +18,7 @@ from paretolearn.data.table import counted
 from paretolearn.evaluation.splitting import checked_weights
 from paretolearn.evaluation.ties import Ties
 from paretolearn.program.ops.windows import Windows
+from paretolearn.tasks import Task
 from paretolearn.window_features.folds import GAP, Units, validation_groups
 
 
@@ -134,14 +135,15 @@ class TrainingWindows:
             notes=[*cut.notices, *of_copies],
         )
 
-    def in_honest_groups(self) -> Self:
+    def in_honest_groups(self, task: Task) -> Self:
         """With the groups that no fold may split, and without the windows that lie between them."""
         groups: np.ndarray | None
+        classes = task.classes_of(self.y)
         if self.places is None:
-            groups, notes = validation_groups(self.windows, self.y, self.groups)
+            groups, notes = validation_groups(self.windows, classes, self.groups)
         else:
             starts, levels = self.places
-            units = Units.of(self.y, [*levels.T], starts, self.windows.shape[2])
+            units = Units.of(classes, [*levels.T], starts, self.windows.shape[2])
             groups, notes = units.numbers, units.notes
         found = replace(self, groups=groups, notes=[*self.notes, *notes], items=None, places=None)
         if groups is None or (kept := groups != GAP).all():

@@ -4,15 +4,16 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.utils import _safe_indexing
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
 from paretolearn.evaluation.uncertainty import Estimate, jackknife, of_mean
@@ -91,6 +92,9 @@ class Scorer:
 
     def estimate(self, predictions: Predictions) -> Estimate:
         """The loss, with what a paired comparison needs. For a scorer it costs 40 more calls."""
+        return replace(self._estimate(predictions), whole_mistake=self.task.whole_mistake)
+
+    def _estimate(self, predictions: Predictions) -> Estimate:
         if self.name in measures.ROW_LOSSES:
             losses = measures.ROW_LOSSES[self.name](self.task, self.y, predictions)
             return of_mean(losses, self._row_weights(), self.units)
@@ -111,6 +115,10 @@ class Scorer:
     def _refusal(self, predictions: Predictions, error: Exception | None) -> ValueError:
         """Why the measure gives no number here, and one that does."""
         measure = f"`scoring={self._named}`" if self._named else "The scorer"
+        if not self.task.names:
+            return ValueError(
+                f"{measure} cannot score these {self.task.plural}. {error or ''}".strip()
+            )
         if isinstance(error, AttributeError) and predictions.probabilities is None:
             return ValueError(f"{measure} {measures.NO_PROBABILITIES}")
         if self._absent_classes and not self._fails_on_all_classes(predictions):
@@ -163,7 +171,7 @@ class Scorer:
             )
 
 
-class _Replay(ClassifierMixin, BaseEstimator):
+class _Replay(BaseEstimator):
     """Repeats `predictions`, so that a scorer, which wants an estimator, can score them."""
 
     def __init__(self, predictions: Predictions, task: Task) -> None:
@@ -184,6 +192,9 @@ class _Replay(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self.predictions.margins is not None)
     def decision_function(self, X: Any) -> np.ndarray:
         return self.task.decision_function(self._for(X).margins)  # type: ignore[arg-type]
+
+    def __sklearn_tags__(self) -> Tags:
+        return replace(super().__sklearn_tags__(), estimator_type=self.task.estimator_type)
 
     def _for(self, X: Any) -> Predictions:
         if np.shape(X)[0] != len(self.predictions.predicted):

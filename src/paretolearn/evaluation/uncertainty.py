@@ -18,11 +18,13 @@ class Estimate:
     """A loss, and the influence on it of each independent part of the rows, such as a group.
 
     Two models err on largely the same rows, so their influences cancel in a difference.
+    `whole_mistake` is the task's.
     """
 
     loss: float
     influences: np.ndarray
     n_rows: int
+    whole_mistake: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -77,10 +79,10 @@ def standard_errors(estimates: Sequence[Estimate]) -> np.ndarray:
 
 
 def difference(first: Estimate, second: Estimate) -> Difference:
-    """A paired t interval, wider by one row: as in McNemar's test, errors come in whole rows."""
+    """A paired t interval. As in McNemar's test, it is wider by one whole mistake."""
     gap, n_parts = first.loss - second.loss, len(first.influences)
     reach = np.inf
     if n_parts > 1:
         quantile = stats.t.ppf((1 + CONFIDENCE) / 2, n_parts - 1)
-        reach = float(quantile * standard_error(first, second) + 1 / first.n_rows)
+        reach = float(quantile * standard_error(first, second) + first.whole_mistake / first.n_rows)
     return Difference(gap, gap - reach, gap + reach, n_parts)

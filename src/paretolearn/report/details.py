@@ -22,7 +22,7 @@ def details_of(run: Run) -> dict[str, Any]:
         shared |= (_add_codes if run.cost.is_for_codes else _add_columns)(run, points)
         shared |= _add_terms(run, points)
     views = {"confusion": _add_confusions, "label_scores": _add_labels}
-    shared |= views[run.task.outcome_view](run, points)
+    shared |= views.get(run.task.outcome_view, _mark_scored)(run, points)
     if run.cost.is_for_columns:
         shared |= _add_shopping_lists(run, points)
     return shared | {"targets": run.target_names, "points": points}
@@ -110,6 +110,13 @@ def _add_labels(run: Run, points: list[dict[str, Any]]) -> dict[str, Any]:
     if best := rivals.best_baseline(run):
         shared["baselineF1"] = _hundredths(plot_data.label_measures(run.baselines[best])["f1"])
     return shared
+
+
+def _mark_scored(run: Run, points: list[dict[str, Any]]) -> dict[str, Any]:
+    """For a view that its template draws whole, in a ``data-of-point`` element for each point."""
+    for point in run.scores:
+        points[point]["scored"] = True
+    return {}
 
 
 def _as_picked(run: Run) -> dict[int, Score]:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from paretolearn.estimators.table import TableClassifier
+from paretolearn.estimators.table import TableEstimator
 from paretolearn.pareto.front import Front, cost_of
 from paretolearn.report import drawing, plot_data
 
@@ -71,7 +71,7 @@ class FrontDisplay:
             raise ValueError(f"{type(estimator).__name__} searches no front, so has none to plot.")
         if cost_of(search.front_).is_for_codes:
             names = search.classes_
-        elif isinstance(search, TableClassifier):
+        elif isinstance(search, TableEstimator):
             names = search.encoder_.columns_
         else:
             names = getattr(search, "feature_names_in_", None)

@@ -15,6 +15,7 @@ import numpy as np
 
 from paretolearn.estimators.run import Run
 from paretolearn.evaluation.promises import RATES, offers
+from paretolearn.evaluation.summary import Summary
 from paretolearn.pareto.front import cycles_of
 from paretolearn.program.ops import Trees
 from paretolearn.report.rules import figure_text
@@ -26,7 +27,7 @@ _OUT_OF_REACH = {"precision": 0.999999, "recall": 0.999999, "max_error": 1e-06}
 
 
 def takes_rules(run: Run) -> bool:
-    return run.cost.is_for_programs and run.model.search_._summaries[0] is not None
+    return run.cost.is_for_programs and isinstance(run.model.search_._summaries[0], Summary)
 
 
 def refusal_of(run: Run, point: int, rule: dict[str, Any]) -> str:

@@ -14,10 +14,11 @@ from paretolearn.multilabel.targets import as_labels
 from paretolearn.program.ops import Classes, Decision, TwoClasses
 from paretolearn.program.quantised import Quantised
 from paretolearn.tasks import measures
+from paretolearn.tasks.categorical import DECISION_BITS, Categorical
 from paretolearn.tasks.losses import LOGISTIC, SOFTMAX, Loss
 from paretolearn.tasks.positive import OF_ONE_CLASS, evident_positive, position_of
 from paretolearn.tasks.predictions import Predictions, outputs_of
-from paretolearn.tasks.task import DECISION_BITS, Fold, Task
+from paretolearn.tasks.task import Fold
 
 _ROW_LOSSES = {
     "accuracy": "error",
@@ -29,7 +30,7 @@ _BEYOND_THE_PRIOR = np.array([-2, -1, -0.5, 0.5, 1, 2])
 
 
 @dataclass(frozen=True, eq=False)
-class Classification(Task):
+class Classification(Categorical):
     """y holds positions in `classes`. A model has a score for each class, but only one for two."""
 
     classes: np.ndarray
@@ -53,14 +54,14 @@ class Classification(Task):
         return cls(np.unique(y))
 
     @classmethod
-    def of_classes(cls, classes: np.ndarray) -> Self:
+    def of_fitted(cls, decision: Decision, classes: Any) -> Self:
         return cls(classes)
 
     def __str__(self) -> str:
         return f"the classes {self.names}"
 
-    def including(self, classes: Any) -> Task:
-        return Classification(pd.unique(np.concatenate([self.classes, np.unique(classes)])))
+    def including(self, y: Any) -> "Classification":
+        return Classification(pd.unique(np.concatenate([self.classes, np.unique(y)])))
 
     @property
     def names(self) -> list[Any]:
@@ -123,6 +124,9 @@ class Classification(Task):
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of small classes
             return (fold for fold in [*splitter.split(y, y, groups)] if len(fold[1]))
 
+    def classes_of(self, y: np.ndarray) -> np.ndarray:
+        return y
+
     def n_informative_rows(self, y: np.ndarray) -> int:
         return int(self.counts(y).min()) if self._is_binary else len(y)
 
@@ -175,7 +179,7 @@ class Classification(Task):
         true, said = np.divmod(np.flatnonzero(totals), len(self.classes))
         return true, said, totals[totals > 0]
 
-    def as_scored(self, scoring: str) -> Task:
+    def as_scored(self, scoring: str) -> "Classification":
         """scikit-learn's measures of one class take it to be called 1. A "yes" is as clear."""
         is_of_one_class = scoring in (*OF_ONE_CLASS, "neg_brier_score")
         if not (is_of_one_class and self._is_binary) or 1 in self.names:

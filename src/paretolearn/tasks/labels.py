@@ -12,9 +12,9 @@ from paretolearn.multilabel.targets import as_labels, label_classes
 from paretolearn.program.ops import Decision, Labels
 from paretolearn.program.quantised import Quantised
 from paretolearn.tasks import measures
+from paretolearn.tasks.categorical import DECISION_BITS, Categorical
 from paretolearn.tasks.losses import LOGISTIC, Loss
 from paretolearn.tasks.predictions import Predictions, outputs_of
-from paretolearn.tasks.task import DECISION_BITS, Task
 
 _THRESHOLDS = (0.5, 0.6, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1)
 _PRIOR_POWERS = (0.25, 0.5, 0.75, 1)
@@ -22,7 +22,7 @@ _FARTHEST_LOGIT = 12
 
 
 @dataclass(frozen=True, eq=False)
-class MultiLabel(Task):
+class MultiLabel(Categorical):
     """y holds a column of 0 and 1 for each label, and a model has a score for each."""
 
     n_labels: int
@@ -45,7 +45,7 @@ class MultiLabel(Task):
         return cls(y.shape[1])
 
     @classmethod
-    def of_classes(cls, classes: np.ndarray) -> Self:
+    def of_fitted(cls, decision: Decision, classes: Any) -> Self:
         return cls(len(classes))
 
     def __str__(self) -> str:

@@ -1,98 +1,97 @@
-"""What trainers, teachers, scorers, baselines and the report ask about the kind of target."""
+"""What splits, scorers, baselines and the report ask about the kind of target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from paretolearn.multilabel.splits import MultilabelStratifiedKFold
 from paretolearn.program.ops import Decision
-from paretolearn.tasks.losses import Loss
 from paretolearn.tasks.predictions import Predictions
 
 Fold = tuple[np.ndarray, np.ndarray]
 """The positions of the training rows, and of the held-out rows."""
 
-DECISION_BITS = 8
-# Forests and neighbours give probabilities of 0, which have no logarithm.
-_LEAST_PROBABILITY = 1e-4
-
 
 class Task(ABC):
-    """A kind of target, with the classes or labels of one data set.
+    """A kind of target, with what it needs to know of one data set, such as its classes.
 
-    Except in `of`, `check` and `encode`, `y` is the target as `encode` gives it.
+    `y` is the target as `encode` gives it, except where a method says that it is the user's.
 
     Attributes
     ----------
+    name : str
+        What `task` calls it on the command line and in the readers of files.
+    estimator_type : str
+        scikit-learn's tag for its estimators.
     noun, plural : str
-        What one of `names` is called, and what several are.
-    is_exclusive : bool
-        Whether each row has exactly one of `names`.
+        What one of its answers is called, and what several are.
     default_measure : str
-        The row loss by which a model is scored if the user names no `scoring`.
-    front_measures : tuple of str
-        Those that a front of programs then shows. Its points are kept and picked by the last.
+        The row loss by which a search scores a model if the user names no `scoring`.
+    held_out_measure : str
+        What that is called among the `usual_measures`.
+    whole_mistake : float
+        The loss of one wrong row, where mistakes come in whole rows. Otherwise it is 0.
     last_ops : tuple of type
         The decisions in which its programs end.
+    takes_rules : bool
+        Whether `decide` can change those. A RUN then keeps the scores of its held-out rows.
     learner_cost : str
         What is counted by default in a search with a named learner or method.
-    selector_learner : str or None
-        The learner that such a search selects columns for, if not the selector's own default.
     scaling : str
         How features are scaled for a learner of the user's.
     target_phrase, guess_phrase, share_phrase : str
         For the report: what a row has, given the number of `names`; what guessing answers; and
         what follows a share of the answers, such as 5%.
     outcome_view : str
-        The part of the report that shows the `outcomes`.
+        The template of the report that shows the `outcomes`.
     """
 
+    name: ClassVar[str]
+    estimator_type: ClassVar[str]
     noun: ClassVar[str]
     plural: ClassVar[str]
-    is_exclusive: ClassVar[bool]
     default_measure: ClassVar[str]
-    front_measures: ClassVar[tuple[str, ...]]
+    held_out_measure: ClassVar[str]
+    whole_mistake: ClassVar[float] = 1.0
     last_ops: ClassVar[tuple[type[Decision], ...]]
-    learner_cost: ClassVar[str]
-    selector_learner: ClassVar[str | None]
-    scaling: ClassVar[Literal["standard", "minmax"]]
+    takes_rules: ClassVar[bool] = True
+    learner_cost: ClassVar[str] = "bytes"
+    scaling: ClassVar[Literal["standard", "minmax"]] = "standard"
     target_phrase: ClassVar[str]
     guess_phrase: ClassVar[str]
-    share_phrase: ClassVar[str]
+    share_phrase: ClassVar[str] = ""
     outcome_view: ClassVar[str]
 
     # The encoding of y
 
     @staticmethod
-    @abstractmethod
     def takes(y: np.ndarray) -> bool:
-        """Whether the user's target is of this kind."""
+        """Among the tasks of one `name`, whether the user's target is of this one."""
+        return True
 
     @classmethod
     @abstractmethod
     def of(cls, y: np.ndarray) -> Self:
-        """The task with the classes or labels that the user's target has."""
+        """The task for the user's target."""
 
     @classmethod
     @abstractmethod
-    def of_classes(cls, classes: np.ndarray) -> Self:
-        """The task of an estimator with these `classes_`."""
+    def of_fitted(cls, decision: Decision, classes: Any) -> Self:
+        """That of an estimator whose program ends in `decision`, with its `classes_` or None."""
 
-    def including(self, classes: Any) -> "Task":
-        """Also with these classes, which other rows or a model have. They come after its own."""
+    def including(self, y: Any) -> "Task":
+        """Also with any classes in the user's `y`, such as other rows have. They come last."""
         return self
 
     @property
-    @abstractmethod
     def names(self) -> list[Any]:
-        """The classes, or the positions of the labels."""
+        """The classes, or the positions of the labels, if it has such."""
+        return []
 
     @property
-    @abstractmethod
-    def classes_(self) -> np.ndarray:
-        """What scikit-learn expects in a classifier's attribute of this name."""
+    def n_scores(self) -> int:
+        """The number of scores that a model gives for a row."""
+        return 1
 
     @abstractmethod
     def check(self, y: Any) -> None:
@@ -106,46 +105,27 @@ class Task(ABC):
     def decode(self, y: np.ndarray) -> np.ndarray:
         """The inverse of `encode`."""
 
-    @abstractmethod
-    def indicators(self, y: np.ndarray) -> np.ndarray:
-        """A boolean column for each of `names`."""
-
     def counts(self, y: np.ndarray) -> np.ndarray:
         """The number of rows that have each of `names`."""
-        return self.indicators(y).sum(axis=0)
-
-    # Training
-
-    @property
-    def n_scores(self) -> int:
-        """The number of scores that a model gives for a row."""
-        return len(self.names)
-
-    @property
-    @abstractmethod
-    def loss(self) -> Loss:
-        """What training lowers."""
-
-    def targets(self, probabilities: np.ndarray) -> np.ndarray:
-        """What `loss` takes, from `indicators` or from a teacher's probabilities."""
-        return probabilities[:, -self.n_scores :].astype(np.float32, order="C")
+        return np.zeros(0, int)
 
     @abstractmethod
-    def likeliest(self, targets: np.ndarray) -> np.ndarray:
-        """The y that is nearest to `targets`."""
+    def subsets(self, y: np.ndarray) -> dict[Any, np.ndarray]:
+        """Masks of the rows to tell a user about, such as each class's, by name."""
 
-    def check_monotonic(self) -> None:  # noqa: B027
-        """Raise a ValueError if `monotonic_cst` has no meaning for this target."""
+    def as_columns(self, y: np.ndarray) -> np.ndarray:
+        """A matrix of floats, for a quick fit by least squares."""
+        return np.column_stack([*self.subsets(y).values()]).astype(float)
 
-    # Stratification
+    # Splits, for which y may also be the user's
 
-    def folds(self, n_folds: int, y: np.ndarray, groups: Any, seed: int) -> Iterator[Fold]:
-        """Shuffled folds, each with its share of every class or label."""
-        return MultilabelStratifiedKFold(n_folds, random_state=seed).split(y, y, groups)
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """The classes or labels of which each side of a split should get its share."""
+        return y
 
-    def n_informative_rows(self, y: np.ndarray) -> int:
-        """How many rows limit the precision of a validated loss."""
-        return len(y)
+    def classes_of(self, y: np.ndarray) -> np.ndarray:
+        """Each row's one class, or 0 for all rows if they have no such thing."""
+        return np.zeros(len(y), int)
 
     # Measures
 
@@ -153,15 +133,19 @@ class Task(ABC):
         """The one of `measures.ROW_LOSSES` that equals a scorer of scikit-learn's, if one does."""
         return None
 
-    @abstractmethod
-    def log_losses(self, y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """Each row's, from a column of probabilities for each of `names`."""
-
-    @abstractmethod
     def quick_score(
         self, scoring: str, y: np.ndarray, predictions: Predictions, weights: np.ndarray
     ) -> float | None:
         """A named score without scikit-learn's slow checks, or None if there is no such way."""
+        return None
+
+    def as_scored(self, scoring: str) -> "Task":
+        """As a scorer of scikit-learn's should see the target. It may refuse the scorer."""
+        return self
+
+    def unscorable(self, y: np.ndarray) -> list[Any]:
+        """The names that `y` lacks, if that leaves some measures undefined."""
+        return []
 
     @abstractmethod
     def usual_measures(self, y: np.ndarray, predictions: Predictions) -> dict[str, float]:
@@ -169,7 +153,7 @@ class Task(ABC):
 
     @abstractmethod
     def outcomes(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-        """The counts of right and wrong answers that the report shows."""
+        """What the report shows of the right and the wrong answers."""
 
     def positive_in(self, y: np.ndarray, named: Any) -> int | None:
         """The position of the class that held-out curves are about, if there is one."""
@@ -177,89 +161,22 @@ class Task(ABC):
             raise ValueError(f"`positive` names a class, and this target holds {self.plural}.")
         return None
 
-    @abstractmethod
     def curve_inputs(
         self, y: np.ndarray, probabilities: np.ndarray, positive: int | None
     ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """For each held-out curve, by name: whether an event happened, and its probability."""
+        return {}
 
-    def merged(
-        self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The same three, with rows that agree in y and in their prediction merged if that pays."""
-        return y, predicted, weights
-
-    def as_scored(self, scoring: str) -> "Task":
-        """With the names under which a scorer of scikit-learn's should see the target."""
-        return self
-
-    def unscorable(self, y: np.ndarray) -> list[Any]:
-        """The names that `y` lacks, if that leaves some measures undefined."""
-        return []
-
-    # Other people's models: teachers and baselines
+    # Other people's models
 
     @abstractmethod
     def ask(self, model: Any, X: Any) -> Predictions:
-        """What any fitted classifier says about the rows X."""
-
-    def probabilities(self, predictions: Predictions) -> np.ndarray:
-        """A model's own probabilities, or 1 for what it predicts if it has none."""
-        if predictions.probabilities is None:
-            return self.indicators(predictions.predicted).astype(float)
-        return np.asarray(predictions.probabilities, float)
-
-    def logits(self, predictions: Predictions) -> np.ndarray:
-        """A model's scores for `loss`: from its margins, or else from its `probabilities`."""
-        if predictions.margins is not None:
-            return self._scores_of(predictions.margins.reshape(len(predictions.margins), -1))
-        inside = _LEAST_PROBABILITY + (1 - 2 * _LEAST_PROBABILITY) * self.probabilities(predictions)
-        return self._scores_of(self._margins_of(inside))
+        """What any fitted estimator for this task says about the rows X."""
 
     @abstractmethod
-    def _margins_of(self, probabilities: np.ndarray) -> np.ndarray:
-        """A logit for each of `names`."""
-
-    def _scores_of(self, margins: np.ndarray) -> np.ndarray:
-        return margins
-
-    def decision_function(self, margins: np.ndarray) -> np.ndarray:
-        """A margin for each of `names`, in the shape that scikit-learn's scorers expect."""
-        return margins
-
-    def adapted(self, classifier: Any) -> Any:
-        """A classifier of scikit-learn's that takes classes, made to take this target."""
-        return classifier
-
-    # The last op
-
-    @property
-    @abstractmethod
-    def decision(self) -> Decision:
-        """The plain one, which gives the most probable answer."""
-
-    @property
-    @abstractmethod
-    def largest_decision(self) -> Decision:
-        """A placeholder that is as large as any of `decisions_to_try`."""
+    def guessing(self) -> Any:
+        """An unfitted estimator that answers without looking at a row."""
 
     @abstractmethod
-    def decisions_to_try(
-        self, y: np.ndarray, weights: np.ndarray, probabilities: np.ndarray, measure: str
-    ) -> list[Decision]:
-        """Candidates for a `measure` that the plain decision may not suit, and that one first.
-
-        Each has one free number, since a threshold fitted to a rare class alone is mostly luck.
-        """
-
-    def suits_plain_decision(self, scoring: Any) -> bool:
-        """Whether no other decision can do better on this measure of predictions."""
-        return False
-
-    @abstractmethod
-    def leads(self, logits: np.ndarray) -> np.ndarray:
-        """For each of `names`, a score that is above 0 where the plain decision gives it."""
-
-    @abstractmethod
-    def answers(self, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How sure each answer of the plain decision is, and whether it is right."""
+    def baselines(self, y: np.ndarray, n_features: int, is_sparse: bool) -> dict[str, Any]:
+        """The usual estimators, unfitted and by name, that a front in bytes is compared with."""

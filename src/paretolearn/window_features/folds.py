@@ -48,7 +48,7 @@ class Units:
         A class with none is split by time. `starts` puts all windows on one line of samples.
         """
         keys, parts = np.zeros((len(y), 3), int), np.full(len(y), -1)
-        names, classes = np.unique(y if y.ndim == 1 else np.zeros(len(y)), return_inverse=True)
+        names, classes = np.unique(y, return_inverse=True)
         levels = [np.unique(level, return_inverse=True)[1] for level in levels]
         in_gap, lesser, timed = np.zeros(len(y), bool), [], []
         for position, name in enumerate(names):

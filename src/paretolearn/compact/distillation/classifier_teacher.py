@@ -20,7 +20,7 @@ from paretolearn.compact.training_data import TrainingData
 from paretolearn.evaluation.fitting import fit_weighted
 from paretolearn.evaluation.splitting import Fold as Split
 from paretolearn.runtime.seeding import seeded_clone
-from paretolearn.tasks import Task, task_of_model
+from paretolearn.tasks import Supervised, task_of_model
 from paretolearn.tasks.predictions import Predictions
 
 _ROWS_FOR_A_TRIAL = 20
@@ -81,7 +81,7 @@ class ClassifierTeacher:
         return data.task.logits(data.task.ask(fitted, rows))
 
 
-def predictions_by(fitted: Any, X: Any) -> tuple[Predictions, Task]:
+def predictions_by(fitted: Any, X: Any) -> tuple[Predictions, Supervised]:
     """What a fitted teacher says, and the task that it was fitted for."""
     try:
         task = task_of_model(fitted, X)
@@ -110,7 +110,7 @@ def _fitted(
         ) from error
 
 
-def _require_same_targets(theirs: Task, ours: Task) -> None:
+def _require_same_targets(theirs: Supervised, ours: Supervised) -> None:
     if type(theirs) is not type(ours) or set(theirs.names) != set(ours.names):
         raise ValueError(
             f"The teacher predicts {theirs}, but y has {ours}. Give them the same, or leave y out."

@@ -27,7 +27,7 @@ from paretolearn.compact.training_data import Stream, TrainingData
 from paretolearn.evaluation.splitting import Fold
 from paretolearn.program.ops import dense
 from paretolearn.search.driver import Driver
-from paretolearn.tasks import Task
+from paretolearn.tasks import Supervised
 
 _VARIANTS_END = 0.2  # as a share of `max_time`
 
@@ -95,10 +95,10 @@ class Supervision:
                 f"{teacher!r}."
             )
 
-    def imitated(self) -> tuple[Task, np.ndarray, np.ndarray]:
-        """In the place of y: the frozen teacher's task, predictions and probabilities."""
+    def imitated(self) -> tuple[Supervised, np.ndarray, np.ndarray]:
+        """In the place of y: the frozen teacher's task, predictions and targets."""
         said, task = classifier_teacher.predictions_by(self.teacher.estimator, self.given.X)
-        return task, said.predicted, task.probabilities(said)
+        return task, said.predicted, task.targets_from(said)
 
     def added_to(
         self,

@@ -235,7 +235,8 @@ class Outlines:
 
     @classmethod
     def of(cls, data: WindowSet, seed: int) -> Self:
-        names, members = data.class_names, data.task.indicators(data.task.encode(data.y)).T
+        subsets = data.task.subsets(data.task.encode(data.y))
+        names, members = data.schema.labels or [*map(str, subsets)], subsets.values()
         rng, rows, targets = np.random.default_rng(seed), [], []
         for name, is_member in [*zip(names, members, strict=True)][:_MOST_TARGETS_DRAWN]:
             some = rng.permutation(np.flatnonzero(is_member))[:_N_EXAMPLES]

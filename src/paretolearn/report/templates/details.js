@@ -143,7 +143,7 @@ function drawMatrices(point, width) {
 }
 
 function showDetails(point) {
-  byId("scored").hidden = !(point.labels ?? point.confusion);
+  byId("scored").hidden = !(point.labels ?? point.confusion ?? point.scored);
   if (point.columns !== undefined) showColumns(point);
   if (point.total) showBills(point);
   if (point.next) byId("next").textContent = point.next;
