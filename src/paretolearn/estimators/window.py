@@ -27,7 +27,7 @@ from paretolearn.estimators.splits import declared_ties
 from paretolearn.estimators.window_inputs import TrainingWindows, cut_like
 from paretolearn.evaluation.ties import Ties
 from paretolearn.pareto.front import Front
-from paretolearn.program.ops.windows import Windows
+from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.runtime.arguments import check_number
 from paretolearn.window_features.bank import notes_on_wild_samples
 from paretolearn.window_features.inputs import WindowInputs
@@ -139,7 +139,7 @@ class WindowEstimator(EncodingEstimator):
     def front_(self) -> Front:  # type: ignore[override]
         channels = np.arange(self.n_features_in_)
         readers = (program.readers[0] for program in self.search_.models_)
-        masks = [np.isin(channels, [*reader.read_channels]) for reader in readers]
+        masks = [np.isin(channels, reader.read_channels) for reader in readers]
         return replace(self.search_.front_, solutions=np.array(masks))
 
     @property
@@ -147,7 +147,7 @@ class WindowEstimator(EncodingEstimator):
         reader = self._selected[1]
         return [reader.channels[c] if self.schema_.columns else c for c in reader.read_channels]
 
-    def _model_of(self, point: int) -> tuple[CompactEstimator, Windows]:
+    def _model_of(self, point: int) -> tuple[CompactEstimator, WindowReader]:
         search = taking(self.search_.pick(index=point), self.search_.front_.solutions[point])
         return search, search.model_.readers[0]  # type: ignore[return-value]
 
@@ -177,7 +177,7 @@ class WindowEstimator(EncodingEstimator):
             found.append(answers[firsts[take] + nearest])
         return found
 
-    def _cut(self, X: Any, reader: Windows) -> Cut | None:
+    def _cut(self, X: Any, reader: WindowReader) -> Cut | None:
         """The windows of X, or None if it holds windows already."""
         cutting = self._cutting
         if cutting is None and isinstance(X, Recordings):

@@ -17,7 +17,7 @@ from paretolearn.data.signals.windows import WindowSet
 from paretolearn.data.table import counted
 from paretolearn.evaluation.splitting import checked_weights
 from paretolearn.evaluation.ties import Ties
-from paretolearn.program.ops.windows import Windows
+from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.tasks import Task
 from paretolearn.window_features.folds import GAP, Units, validation_groups
 
@@ -159,7 +159,7 @@ class TrainingWindows:
         )
 
 
-def cut_like(X: Any, cutting: Cutting, reader: Windows) -> Cut:
+def cut_like(X: Any, cutting: Cutting, reader: WindowReader) -> Cut:
     """Windows for `reader` from every recording of X. A channel that it skips may hold anything."""
     order = list(range(len(reader.channels)))
     if isinstance(X, Recordings):
@@ -179,7 +179,7 @@ def cut_like(X: Any, cutting: Cutting, reader: Windows) -> Cut:
             + " Swap the last two axes."
             * (recordings[0].shape[1] == len(order))
         )
-    is_read = np.isin(np.arange(len(order)), [*reader.read_channels])[:, None]
+    is_read = np.isin(np.arange(len(order)), reader.read_channels)[:, None]
     takes = [Take(np.where(is_read, samples[order], 0)) for samples in recordings]
     cut = cutting.cut(takes, every_take=True)
     if len(lost := np.setdiff1d(np.arange(len(takes)), cut.take)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from paretolearn.data.table import counted
 from paretolearn.estimators.run import Run
-from paretolearn.program.ops.windows import Windows
+from paretolearn.program.ops.window_reader import WindowReader
 
 LANE = 40
 """The height of a channel's lane in a drawing."""
@@ -31,9 +31,7 @@ def drawings_of(run: Run) -> dict[str, Any] | None:
     if run.recordings is None:
         return None
     reader = _reader(run, run.point)
-    shown = sorted(
-        range(len(reader.channels)), key=lambda channel: channel not in reader.read_channels
-    )
+    shown = sorted(range(len(reader.channels)), key=lambda c: c not in reader.read_channels)
     shown = sorted(shown[:_MOST_CHANNELS])
     depths = 2 + (LANE - 4) * (1 - run.recordings.heights[:, shown])
     depths = np.rint(depths + LANE * np.arange(len(shown))[:, None]).astype(int)
@@ -47,7 +45,7 @@ def drawings_of(run: Run) -> dict[str, Any] | None:
     }
 
 
-def _reader(run: Run, point: int) -> Windows:
+def _reader(run: Run, point: int) -> WindowReader:
     return run.model.search_.models_[point].readers[0]
 
 

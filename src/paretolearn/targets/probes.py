@@ -31,7 +31,7 @@ from paretolearn.program.ops import (
     Trees,
     dense,
 )
-from paretolearn.program.ops.windows import Windows
+from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised, values_of
 from paretolearn.targets.described import Described
@@ -51,7 +51,7 @@ _VALUES_AT_MOST = 2**21
 def made_up_rows(described: Described, model: Any) -> np.ndarray | pd.DataFrame:
     """Near where the model's answer changes; in a table, with missing and unseen values too."""
     rng = np.random.default_rng(0)
-    if isinstance(reader := described.program.readers[0], Windows):
+    if isinstance(reader := described.program.readers[0], WindowReader):
         return _windows(reader, rng)
     described = replace(described, program=uncompiled(described.program))
     program, vectors = described.program, _vectors(described, rng)
@@ -109,7 +109,7 @@ def _untidied(word: Any, rng: np.random.Generator) -> str | None:
     return before + word.replace(" ", rng.choice([*HARD_SPACES])) + after
 
 
-def _windows(reader: Windows, rng: np.random.Generator) -> np.ndarray:
+def _windows(reader: WindowReader, rng: np.random.Generator) -> np.ndarray:
     """Noise of many colours, sizes and levels, in the user's units. Some of it is clipped."""
     count = min(N_ROWS, _VALUES_AT_MOST // (len(reader.channels) * reader.length))
     noise = np.array(

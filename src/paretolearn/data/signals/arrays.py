@@ -9,7 +9,8 @@ from sklearn.utils import check_array
 
 from paretolearn.data.table import counted
 from paretolearn.program.ops.feature import LONGEST_WINDOW
-from paretolearn.program.ops.windows import MOST_VALUES, Windows
+from paretolearn.program.ops.window_reader import WindowReader
+from paretolearn.program.ops.windows import MOST_VALUES
 
 SHORTEST_WINDOW = 2
 
@@ -91,7 +92,7 @@ def check_samples(windows: np.ndarray, names: Sequence[str], channels: Iterable[
             )
 
 
-def windows_for(reader: Windows, X: Any) -> np.ndarray:
+def windows_for(reader: WindowReader, X: Any) -> np.ndarray:
     """X, if `reader` can take it. A channel that it does not read may hold anything."""
     windows = as_windows(X)
     if (shape := windows.shape[1:]) != reader.shape:
@@ -101,7 +102,7 @@ def windows_for(reader: Windows, X: Any) -> np.ndarray:
         raise ValueError(
             f"The model takes windows of {_shape(*reader.shape)}, and X has {_shape(*shape)}.{cure}"
         )
-    check_samples(windows, reader.channels, reader.delays)
+    check_samples(windows, reader.channels, reader.read_channels)
     return windows
 
 

@@ -12,7 +12,8 @@ from paretolearn.devices import Device
 from paretolearn.program.kernels import LARGEST, MISSING, Case, Work
 from paretolearn.program.ops.dilated import FILTER_BYTES, THRESHOLD_BYTES, FilterCount
 from paretolearn.program.ops.feature import STEPS_PER_OCTAVE, Feature
-from paretolearn.program.ops.op import Reader, State
+from paretolearn.program.ops.op import State
+from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.records import stored_classes
 
 MOST_VALUES = 2**16
@@ -25,18 +26,11 @@ _SCAN_BYTES, _FEATURE_BYTES = 12, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Windows(Reader):
+class Windows(WindowReader):
     """The `features` of a window of `length` samples, each of which has all `channels`.
 
     Attributes
     ----------
-    offsets, scales : tuple of float
-        For each channel, its conversion to int16: see `integers`. Scales are powers of 2, and
-        offsets are exactly float32.
-    streaming : bool
-        Whether it is costed as taking a sample at a time, or else a whole window.
-    sample_rate : float or None
-        In Hz, if it is known. It changes no value.
     vectors, pairs : tuple of tuple of int
         Features may also read the magnitude of three channels, and the mean of two: see `signals`.
     """
@@ -51,11 +45,7 @@ class Windows(Reader):
     vectors: tuple[tuple[int, ...], ...] = ()
     pairs: tuple[tuple[int, ...], ...] = ()
 
-    title, is_whole, computes = "features of a window", True, True
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.channels), self.length
+    title = "features of a window"
 
     @property
     def width(self) -> int:
@@ -111,19 +101,9 @@ class Windows(Reader):
         )
 
     @property
-    def converts(self) -> bool:
-        return any(
-            self.offsets[channel] or self.scales[channel] != 1 for channel in self.read_channels
-        )
-
-    @property
     def names(self) -> list[str]:
         signals = self.signal_names
         return [each.name(signals, self.length, self.sample_rate) for each in self.features]
-
-    @property
-    def short_names(self) -> list[str]:
-        return [channel.removeprefix("channel ") for channel in self.channels]
 
     @cached_property
     def n_bytes(self) -> int:  # type: ignore[override]
@@ -132,13 +112,6 @@ class Windows(Reader):
 
     def only(self, positions: Iterable[int]) -> Self:
         return replace(self, features=tuple(self.features[i] for i in positions))
-
-    def integers(self, windows: np.ndarray) -> np.ndarray:
-        """``(x - offset) * scale``, rounded and clipped to int16 in float32, as an export does."""
-        offsets, scales = np.float32([self.offsets, self.scales])[:, :, None]  # type: ignore[arg-type,index]
-        with np.errstate(over="ignore"):
-            raised = (windows.astype(np.float32) - offsets) * scales + np.float32(32768.5)
-        return np.fmin(np.fmax(raised, 0), 65535).astype(np.int32, order="C") - 32768
 
     def signals(self, integers: np.ndarray) -> np.ndarray:
         """What features read, as (windows x signals x samples), given the channels' `integers`.
@@ -150,11 +123,6 @@ class Windows(Reader):
         derived = [np.minimum(np.sqrt(each.sum(axis=1)), LARGEST) for each in squares]
         derived += [integers[:, first] + integers[:, second] >> 1 for first, second in self.pairs]
         return np.hstack([integers, *(each[:, None].astype(np.int32) for each in derived)])
-
-    def converted(self, values: np.ndarray) -> np.ndarray:
-        """Interleaved rows of float32 as int16, just as ``NAME_convert`` makes them."""
-        windows = values.reshape(len(values), self.length, -1).swapaxes(1, 2)
-        return self.integers(windows).swapaxes(1, 2).reshape(values.shape).astype(np.int16)
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         """The (windows x features) of (windows x channels x samples), in the user's units."""

@@ -1,0 +1,66 @@
+"""What all readers of a window of samples share: the window's shape, and its samples as int16."""
+
+import numpy as np
+
+from paretolearn.program.ops.op import Reader
+
+
+class WindowReader(Reader):
+    """Turns a window of `length` samples, each of which has all `channels`, into whole numbers.
+
+    Calling it on (windows x channels x samples), in the user's units, gives (windows x `width`).
+    It computes in integers with or without a device, so every export gives the same numbers.
+
+    Attributes
+    ----------
+    offsets, scales : tuple of float
+        For each channel, its conversion to int16: see `integers`. Scales are powers of 2, and
+        offsets are exactly float32.
+    streaming : bool
+        Whether it is costed as taking a sample at a time, or else a whole window.
+    sample_rate : float or None
+        In Hz, if it is known. It changes no value.
+    """
+
+    channels: tuple[str, ...]
+    length: int
+    offsets: tuple[float, ...]
+    scales: tuple[float, ...]
+    streaming: bool
+    sample_rate: float | None
+
+    is_whole = computes = True
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.channels), self.length
+
+    @property
+    def read_channels(self) -> list[int]:
+        """The positions of the channels that it reads, in order."""
+        raise NotImplementedError
+
+    @property
+    def names(self) -> list[str]:
+        """What each of its results is, in words."""
+        raise NotImplementedError
+
+    @property
+    def converts(self) -> bool:
+        return any(self.offsets[c] or self.scales[c] != 1 for c in self.read_channels)
+
+    @property
+    def short_names(self) -> list[str]:
+        return [channel.removeprefix("channel ") for channel in self.channels]
+
+    def integers(self, windows: np.ndarray) -> np.ndarray:
+        """``(x - offset) * scale``, rounded and clipped to int16 in float32, as an export does."""
+        offsets, scales = np.float32([self.offsets, self.scales])[:, :, None]  # type: ignore[arg-type,index]
+        with np.errstate(over="ignore"):
+            raised = (windows.astype(np.float32) - offsets) * scales + np.float32(32768.5)
+        return np.fmin(np.fmax(raised, 0), 65535).astype(np.int32, order="C") - 32768
+
+    def converted(self, values: np.ndarray) -> np.ndarray:
+        """Interleaved rows of float32 as int16, just as ``NAME_convert`` makes them."""
+        windows = values.reshape(len(values), self.length, -1).swapaxes(1, 2)
+        return self.integers(windows).swapaxes(1, 2).reshape(values.shape).astype(np.int16)
