@@ -6,6 +6,7 @@ from .data.signals.loading import load_recordings as load_recordings
 from .estimators.compact import CompactClassifier as CompactClassifier
 from .estimators.table import TableClassifier as TableClassifier
 from .estimators.window import WindowClassifier as WindowClassifier
+from .evaluation.drift import DriftWarning as DriftWarning
 from .experiments.comparison import compare as compare
 from .features.pareto.selector import ParetoSelector as ParetoSelector
 from .features.spar.selector import SparSelector as SparSelector

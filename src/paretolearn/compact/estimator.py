@@ -37,6 +37,7 @@ from paretolearn.compact.front import ScorerFor
 from paretolearn.compact.inputs import Inputs
 from paretolearn.compact.teacher_scores import ImitationScorer, TeacherScore, with_teacher_score
 from paretolearn.compact.training_data import TrainingData, examples_of
+from paretolearn.evaluation.drift import DriftMixin, TrainingSummary, summary_of_array
 from paretolearn.evaluation.scoring import Scorer, rows_for_scorer, sklearn_scorer
 from paretolearn.evaluation.splitting import KeepsSplits, checked_weights, sample_rows
 from paretolearn.evaluation.ties import Ties
@@ -55,7 +56,7 @@ _ROWS_FOR_PROFILES = 5000
 _ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
-class CompactEstimator(ExplainingMixin, KeepsSplits, SearchEstimator):
+class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator):
     """The search for programs, for any task. `CompactClassifier` describes its parameters."""
 
     _size_parameter = "max_bytes"
@@ -137,6 +138,13 @@ class CompactEstimator(ExplainingMixin, KeepsSplits, SearchEstimator):
         return named
 
     def _checked(self, X: Any) -> Any:
+        self._warn_of_drift(rows := self._as_summarised(X))
+        return rows
+
+    def _reads(self, summary: TrainingSummary) -> np.ndarray:
+        return self.front_.solutions[self.point_index_][summary.positions]
+
+    def _as_summarised(self, X: Any) -> Any:
         if self.__sklearn_is_fitted__() and self._is_plainly_valid(X):
             return X
         check_is_fitted(self)
@@ -210,6 +218,10 @@ class CompactEstimator(ExplainingMixin, KeepsSplits, SearchEstimator):
             front, self.teacher_ = with_teacher_score(found, supervision, has_y)
         self._take_over(found.trained, data)
         self.__dict__.pop("_expected", None)
+        if inputs is None:  # otherwise the caller summarises its own columns
+            read = np.flatnonzero(front.solutions.any(axis=0))
+            names = getattr(self, "feature_names_in_", None)
+            self._training_summary = summary_of_array(X, read, names)
         return self._conclude(driver, found.state, front)
 
     def _scorer_for(
@@ -327,6 +339,7 @@ class CompactEstimator(ExplainingMixin, KeepsSplits, SearchEstimator):
         super()._select(point)
         self.model_: Program = self.models_[point]
         self.n_bytes_ = self.model_.n_bytes
+        self._select_summary()
 
     def __sklearn_tags__(self) -> Tags:
         tags: Any = super().__sklearn_tags__()

@@ -16,8 +16,6 @@ from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.program.ops import dense
 from paretolearn.tasks import Task
 
-WARNING = "Some rows are later than"
-
 _MOST_ROWS, _MOST_FEATURES, _MOST_PAIRED = 4000, 100, 5
 _STANDARD_ERRORS = 2
 _DAYS_OF_A_YEAR = 365
@@ -130,8 +128,8 @@ def notices_of(spans: Mapping[str, list[float]]) -> list[str]:
 def warnings_of(spans: Mapping[str, list[float]], encoder: Any, table: Table) -> list[str]:
     """For each date in `spans` that `encoder` reads, and that rows of `table` go beyond."""
     return [
-        f"{WARNING} {_spelled(last)}, where the training rows' {name!r} ends. The model leans on "
-        "that date, so their predictions may be far off."
+        f"Some rows are later than {_spelled(last)}, where the training rows' {name!r} ends. The "
+        "model leans on that date, so their predictions may be far off."
         for name, (first, last) in spans.items()
         if name in _counted_by(encoder, table)
         and (_days_in(table, name) > last + _GRACE * (last - first)).any()

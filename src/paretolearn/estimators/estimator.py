@@ -27,6 +27,7 @@ from paretolearn.data.dataset import Schema
 from paretolearn.data.given_targets import target_of
 from paretolearn.data.table import Table
 from paretolearn.estimators.compact import CompactClassifier
+from paretolearn.evaluation.drift import DriftMixin
 from paretolearn.multilabel.targets import label_classes
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.tasks import Classification, MultiLabel, Task, task_of
@@ -37,7 +38,7 @@ def _of_search(name: str) -> Any:
     return property(lambda self: getattr(self.search_, name), doc=f"The search's `{name}`.")
 
 
-class EncodingEstimator(ExplainingMixin, SearchEstimator):
+class EncodingEstimator(DriftMixin, ExplainingMixin, SearchEstimator):
     """Turns raw inputs into numbers, runs `search` on those, and predicts with one point."""
 
     search: Any
@@ -108,6 +109,7 @@ class EncodingEstimator(ExplainingMixin, SearchEstimator):
     def _select(self, point: int) -> None:
         super()._select(point)
         self._selected = self._model_of(point)  # now, so that predicting changes nothing
+        self._select_summary()
 
     def _on_point(self, point: int) -> Self:
         """As `pick`, but the copy keeps the whole front."""

@@ -18,7 +18,7 @@ from paretolearn.data.dataset import Dataset
 from paretolearn.data.signals.windows import Outlines, WindowSet
 from paretolearn.data.table import Table
 from paretolearn.devices import device_named
-from paretolearn.estimators import dates, leakage
+from paretolearn.estimators import leakage
 from paretolearn.estimators.baselines import Baseline, baselines_for
 from paretolearn.estimators.catalogue import ESTIMATORS
 from paretolearn.estimators.compact import CompactClassifier
@@ -26,6 +26,7 @@ from paretolearn.estimators.methods import chosen_cost, make_method
 from paretolearn.estimators.run import Run
 from paretolearn.estimators.scoring import HeldOutRows, compared
 from paretolearn.estimators.splits import Split, forward_folds, split_of, without_held_out
+from paretolearn.evaluation.drift import DriftWarning
 from paretolearn.evaluation.scoring import sklearn_scorer
 from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.pareto.costs import FLASH, RAM
@@ -218,8 +219,7 @@ class Holdout:
         points = coarse_to_fine(len(run.front)) if every_point else []
         budget = 0 if run.cut_short_by == "interrupted" else (max_time or math.inf) / 4
         seconds = np.clip(budget, *SECONDS_FOR_SCORING)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", dates.WARNING)  # the scores will show it
+        with warnings.catch_warnings(action="ignore", category=DriftWarning):  # the scores show it
             run = _scored(run, held_out, baselines, points, seconds, Progress(verbose))
         if self.refit and run.cut_short_by != "interrupted":
             run = self._refitted(run)

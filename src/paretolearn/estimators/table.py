@@ -27,7 +27,9 @@ from paretolearn.estimators.compact_points import CompactPoints
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
 from paretolearn.estimators.points import Points
 from paretolearn.estimators.selection import SelectedPoints
+from paretolearn.estimators.summaries import TableSummary
 from paretolearn.estimators.terms import StrongestTerms
+from paretolearn.evaluation import drift
 from paretolearn.evaluation.fitting import group_argument, takes_weights
 from paretolearn.evaluation.scoring import scoring_on
 from paretolearn.features.pareto.shopping import ShoppingList
@@ -114,6 +116,7 @@ class TableEstimator(EncodingEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
+        self._training_summary = TableSummary.of_table(table, self.encoder_.columns_)
         self._select(self._points.default_point)
         self._leaned_on = dates.spans_of(table, self.encoder_)
         self._notes += dates.notices_of(dates.spans_of(table, self._selected[1]))
@@ -182,11 +185,19 @@ class TableEstimator(EncodingEstimator):
         return classifier, self.encoder_ if support is None else self.encoder_.only(support)
 
     def _encoded(self, X: Any) -> Any:
-        table, encoder = table_like(X, self.schema_, self.required_columns_), self._selected[1]
-        notices = [] if table is X else table.notices
-        for notice in [*notices, *dates.warnings_of(self._leaned_on, encoder, table)]:
+        table, encoder = self._as_summarised(X), self._selected[1]
+        for notice in [] if table is X else table.notices:
             warnings.warn(notice, stacklevel=5)
-        return encoder.transform(table)
+        encoded = encoder.transform(table)
+        drift.warn(dates.warnings_of(self._leaned_on, encoder, table))
+        self._warn_of_drift(table)
+        return encoded
+
+    def _as_summarised(self, X: Any) -> Table:
+        return table_like(X, self.schema_, self.required_columns_)
+
+    def _reads(self, summary: drift.TrainingSummary) -> np.ndarray:
+        return pd.Index(summary.names).isin(self.required_columns_)
 
     def _take_over(self, points: Points, encoder: Encoder, X: Any, y: np.ndarray) -> None:
         self._strongest = None
@@ -214,6 +225,7 @@ class TableEstimator(EncodingEstimator):
         metadata = _metadata(self.search_, groups=groups)
         metadata |= _for_teachers(self.search_, joined, unlabelled)
         self._take_over(points.refitted(encoder, self.schema_, X, y, **metadata), encoder, X, y)
+        self._training_summary = TableSummary.of_table(joined, self.encoder_.columns_)
         self._select(self.point_index_)
 
     def __getstate__(self) -> dict[str, Any]:

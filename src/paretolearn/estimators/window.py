@@ -24,7 +24,9 @@ from paretolearn.devices import device_named
 from paretolearn.estimators.compact_points import taking
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
 from paretolearn.estimators.splits import declared_ties
+from paretolearn.estimators.summaries import ChannelSummary
 from paretolearn.estimators.window_inputs import TrainingWindows, cut_like
+from paretolearn.evaluation.drift import TrainingSummary
 from paretolearn.evaluation.ties import Ties
 from paretolearn.pareto.front import Front
 from paretolearn.program.ops.window_reader import WindowReader
@@ -124,6 +126,7 @@ class WindowEstimator(EncodingEstimator):
         of_samples = notes_on_wild_samples(inputs.bank, data.windows)
         self._notes, self._bank = [*data.notes, *of_samples, *of_pace], inputs.bank
         self.schema_, self.n_features_in_ = data.schema, len(data.channels)
+        self._training_summary = ChannelSummary.of_windows(data.windows, data.channels)
         self._select(search.point_index_)
         return self
 
@@ -155,8 +158,8 @@ class WindowEstimator(EncodingEstimator):
         """A row for each window or recording. A recording's is that of its most typical window."""
         reader = self._selected[1]
         if (cut := self._cut(X, reader)) is None:
-            return reader(windows_for(reader, _array_of(X))).astype(float)
-        rows = reader(cut.windows).astype(float)
+            return self._features_of(windows_for(reader, _array_of(X)))
+        rows = self._features_of(cut.windows)
         if len(rows) == len(X):
             return rows
         outputs = pd.DataFrame(self._selected[0].predict_proba(rows))
@@ -167,7 +170,7 @@ class WindowEstimator(EncodingEstimator):
         """After a fit with a target for each sample, each gets that of the nearest window."""
         if not self._is_by_sample or (cut := self._cut(X, reader := self._selected[1])) is None:
             return super()._answers(X, answer)
-        answers, found = answer(reader(cut.windows).astype(float)), []
+        answers, found = answer(self._features_of(cut.windows)), []
         firsts = np.searchsorted(cut.take, np.arange(len(X) + 1))
         for take, samples in enumerate(X.X if isinstance(X, Recordings) else X):
             n_samples = np.shape(samples)[-1]
@@ -176,6 +179,17 @@ class WindowEstimator(EncodingEstimator):
             nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, np.arange(n_samples))
             found.append(answers[firsts[take] + nearest])
         return found
+
+    def _features_of(self, windows: np.ndarray) -> np.ndarray:
+        self._warn_of_drift(windows)
+        return self._selected[1](windows).astype(float)
+
+    def _as_summarised(self, X: Any) -> np.ndarray:
+        cut = self._cut(X, reader := self._selected[1])
+        return windows_for(reader, _array_of(X)) if cut is None else cut.windows
+
+    def _reads(self, summary: TrainingSummary) -> np.ndarray:
+        return np.isin(summary.positions, self._selected[1].read_channels)
 
     def _cut(self, X: Any, reader: WindowReader) -> Cut | None:
         """The windows of X, or None if it holds windows already."""
@@ -223,6 +237,7 @@ class WindowEstimator(EncodingEstimator):
         inputs = WindowInputs.of(self.search_, windows, bank.channels, y, None, groups, bank)
         more = self._keywords(inputs, windows, unlabelled)
         self.search_ = copy(self.search_)._refit(inputs.X, y, groups=groups, **more)
+        self._training_summary = ChannelSummary.of_windows(windows, bank.channels)
         self._select(self.point_index_)
 
     def __sklearn_tags__(self) -> Tags:

@@ -24,10 +24,11 @@ _CODES = "decoder learners point_decoders point_learners"
 
 # A name stays for good. To change what a released one stores, see `storage.migrations`.
 OWN_TYPES = {
+    "ChannelSummary": StoredType("estimators.summaries.ChannelSummary"),
     "CodeClassifier": StoredType("codes.fixed.CodeClassifier", "decoder", "format_1.upgrade_code"),
     "CompactClassifier": StoredType(
         "estimators.compact.CompactClassifier",
-        "expected kept_limits profiles summaries",
+        "expected kept_limits profiles summaries training_summary",
         "format_2.upgrade_compact",
     ),
     "CompactModel": StoredType("storage.migrations.format_2.CompactModel"),
@@ -67,14 +68,17 @@ OWN_TYPES = {
     "Summary": StoredType("evaluation.summary.Summary"),
     "TableClassifier": StoredType(
         "estimators.table.TableClassifier",
-        "kept_limits leaned_on notes points strongest",
+        "kept_limits leaned_on notes points strongest training_summary",
         "format_2.upgrade_table",
     ),
+    "TableSummary": StoredType("estimators.summaries.TableSummary"),
     "TeacherNotStored": StoredType("compact.distillation.supervision.TeacherNotStored"),
     "TeacherScore": StoredType("compact.teacher_scores.TeacherScore"),
     "ThresholdLearner": StoredType("codes.learners.margins.ThresholdLearner"),
+    "TrainingSummary": StoredType("evaluation.drift.TrainingSummary"),
     "WindowClassifier": StoredType(
-        "estimators.window.WindowClassifier", "cutting is_by_sample kept_limits notes"
+        "estimators.window.WindowClassifier",
+        "cutting is_by_sample kept_limits notes training_summary",
     ),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }

@@ -57,6 +57,7 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
         picked._record_choice(size, tolerance, **limits)
         picked._keep_only(point)
         picked._select(0)
+        picked._trim_summary()
         picked._keep_limits(self, max_size=max_size, **limits)
         return picked
 
@@ -94,6 +95,9 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _keep_limits(self, source: Self, **given: Any) -> None:
         """Remember the limits of a pick, in an estimator whose point can grow after `decide`."""
+
+    def _trim_summary(self) -> None:
+        """Drop what is known of the training columns that the picked point does not read."""
 
     def _keep_only(self, point: int) -> None:
         self.front_: Front = take(self.front_, [point])

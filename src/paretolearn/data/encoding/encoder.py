@@ -276,6 +276,14 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         return np.hstack([part.toarray() if sparse.issparse(part) else part for part in blocks])
 
 
+def unscaled_outputs(table: Table, codings: list[Coding]) -> np.ndarray:
+    """The outputs of any codings but a text's, as a dense matrix with NaN for a missing value."""
+    positions = _positions(table, [coding.column for coding in codings])
+    if table.is_sparse:
+        return _sparse_outputs(table, codings, positions).toarray()
+    return _dense_outputs(table, codings, positions)
+
+
 def _positions(table: Table, names: list[str]) -> list[int]:
     position_of = {name: position for position, name in enumerate(table.feature_names)}
     if absent := [name for name in names if name not in position_of]:
