@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from paretolearn import CodeClassifier, CompactClassifier, TableClassifier, export_model
-from paretolearn.program.ops import Calendar, TwoClasses
+from paretolearn.program.ops import Calendar, Classes, TwoClasses
 from paretolearn.program.program import Program
 from paretolearn.targets.checking import Reference
 from paretolearn.targets.described import Described
@@ -110,7 +110,7 @@ def test_what_float32_cannot_hold_is_seen_without_rows_and_doubles_hold(tmp_path
 )
 def test_only_an_equally_probable_class_is_a_tie(predicted, n_tied):
     chances = np.array([[0.5, 0.5], [0.4, 0.6], [0.5, 0.5]])
-    reference = Reference(None, None, Outputs(np.array([1, 0, -1]), chances))
+    reference = Reference(None, None, Outputs(np.array([1, 0, -1]), chances), Classes())
     assert reference.agreement(Outputs(np.array(predicted), chances)).n_tied == n_tied
 
 

@@ -50,6 +50,7 @@ class Build(NamedTuple):
     program: Path
     entry: str
     flash: int
+    answer_type: str = "int"
 
 
 class Runs(NamedTuple):

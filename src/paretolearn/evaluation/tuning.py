@@ -63,7 +63,8 @@ def with_decision(program: Program, decision: Decision) -> Program:
 
 
 def predictions_of(decision: Decision, scores: np.ndarray) -> Predictions:
-    return Predictions(decision(scores), decision.probabilities(scores))
+    probabilities = decision.probabilities(scores) if decision.has_probabilities else None
+    return Predictions(decision(scores), probabilities)
 
 
 def is_worth_tuning(scoring: Any, task: Task) -> bool:

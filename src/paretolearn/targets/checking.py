@@ -13,7 +13,7 @@ from paretolearn.data.dataset import Schema
 from paretolearn.data.frames import located, table_like
 from paretolearn.data.kinds.spelling import spelled
 from paretolearn.data.table import Table, days_since_1970
-from paretolearn.program.ops import UNSURE
+from paretolearn.program.ops import UNSURE, Decision
 from paretolearn.program.program import Program
 from paretolearn.runtime.frames import as_pandas
 from paretolearn.targets.described import Described
@@ -43,6 +43,9 @@ class Agreement:
         The largest difference in any probability. None if the model gives no probabilities.
     n_differing : int
         The rows with another prediction that is no tie, or a probability that is off by over 1e-4.
+    is_of_values : bool
+        Whether it is a regressor's. A difference is then one of values, as a share of the target's
+        spread, and two values within 1e-4 are the same.
     """
 
     n_rows: int
@@ -50,19 +53,22 @@ class Agreement:
     n_tied: int
     largest_difference: float | None
     n_differing: int
+    is_of_values: bool = False
 
     @property
     def is_poor(self) -> bool:
         """Whether too many rows differ, and by too much, for rounding to float32 to explain."""
         few = _FEW * self.n_rows
         is_far = self.n_differing > few and (self.largest_difference or 0) > _LITTLE
-        return is_far or self.n_rows - self.n_same - self.n_tied > few
+        return is_far or (not self.is_of_values and self.n_rows - self.n_same - self.n_tied > few)
 
     def __str__(self) -> str:
         text = f"{self.n_same:,} of {self.n_rows:,} predictions are the model's"
         if self.n_tied:
             text += f", and {self.n_tied:,} more are ties"
-        if self.largest_difference is not None:
+        if self.is_of_values:
+            text += f"; they differ by at most {self.largest_difference:.1e} of the target's spread"
+        elif self.largest_difference is not None:
             text += f"; probabilities differ by at most {self.largest_difference:.1e}"
         return text
 
@@ -74,9 +80,14 @@ class Reference:
     inputs: Inputs
     strings_as_read: np.ndarray
     outputs: Outputs
+    decision: Decision
 
     def agreement(self, found: Outputs) -> Agreement:
         expected, probabilities = self.outputs
+        if (gaps := self.decision.differences(found.predicted, expected)) is not None:
+            gaps = np.nan_to_num(gaps, nan=1)
+            n_off = int((gaps > TOLERANCE).sum())
+            return Agreement(len(gaps), len(gaps) - n_off, 0, float(gaps.max()), n_off, True)
         is_same = (found.predicted == expected).reshape(len(expected), -1).all(axis=1)
         is_tied, differences = np.zeros_like(is_same), None
         if probabilities is not None and found.probabilities is not None:
@@ -107,7 +118,7 @@ def reference_of(model: Any, described: Described, rows: Any) -> Reference:
         outputs = _outputs_of(model, described, rows)
         numbers = np.asarray(rows.toarray() if sparse.issparse(rows) else rows, dtype=float)
         strings = np.empty((len(numbers), 0), object)
-        return Reference(Inputs(numbers, strings), strings, outputs)
+        return Reference(Inputs(numbers, strings), strings, outputs, described.program.decision)
     program, schema = described.program, unwrapped(model).schema_
     table = _first(table_like(rows, schema, unwrapped(model).required_columns_), n_rows)
     cells = dict(
@@ -128,7 +139,7 @@ def reference_of(model: Any, described: Described, rows: Any) -> Reference:
                 given[name] = cells[name].to_numpy()
         strings = _strings([given[name] for name in program.string_columns], len(numbers))
         inputs = Inputs(numbers, strings, given)
-    return Reference(inputs, as_read, _outputs_of(model, described, table))
+    return Reference(inputs, as_read, _outputs_of(model, described, table), program.decision)
 
 
 def _cells_as_given(rows: Any, schema: Schema, program: Program, n_rows: int) -> pd.DataFrame:
@@ -154,6 +165,8 @@ def _outputs_of(model: Any, described: Described, rows: Any) -> Outputs:
     if isinstance(probabilities, list):  # for each label, a column for each of its values
         pairs = zip(probabilities, model.classes_, strict=True)
         probabilities = np.column_stack([columns @ (values == 1) for columns, values in pairs])
+    if not len(described.names):
+        return Outputs(np.asarray(predicted), None)
     if (predicted := np.asarray(predicted)).ndim == 1:
         return Outputs(positions_among(described.names.tolist(), predicted.tolist()), probabilities)
     return Outputs(np.where(pd.isna(predicted), UNSURE, predicted).astype(int), probabilities)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from paretolearn.evaluation.residuals import Margin
 from paretolearn.program.ops import OneHot, Op, Ordinal, Row, Step
 from paretolearn.program.program import Program
 
@@ -17,7 +18,7 @@ class Described:
     ----------
     program : Program
     names : ndarray
-        Of the classes or the labels.
+        Of the classes or the labels. It is empty for any other target.
     columns : tuple of str
         Every column that the model was given, whether or not it is read.
     spellings : mapping from (column, category) to tuple of str
@@ -27,6 +28,8 @@ class Described:
         The `strftime` format of each column whose training dates were not in ISO 8601.
     missing : tuple of str
         The user's own markers of a missing value.
+    margin : Margin or None
+        How far off a regressor's values were in validation.
     """
 
     program: Program
@@ -35,6 +38,7 @@ class Described:
     spellings: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
     date_formats: Mapping[str, str] = field(default_factory=dict)
     missing: tuple[str, ...] = ()
+    margin: Margin | None = None
 
     def forgives_case(self, reader: OneHot | Ordinal) -> bool:
         return all((reader.column, value) in self.spellings for value in reader.values)

@@ -127,6 +127,7 @@ def export_model(
                 f"{other} is not an export, and would be overwritten. Choose another name."
             )
     notes, found = [*rendered.notes, *_notes_on_inputs(unwrapped(model))], None
+    notes += [described.margin.sentence] if described.margin else []
     if check is not False and check is not None:
         if runner := target.missing_runner():
             notes.append(f"The export was not checked, since that needs {runner}.")

@@ -44,8 +44,8 @@ const names = model.classes?.map(JSON.stringify);
 const answers = JSON.parse(readFileSync(0, "utf8")).map((row) => {
   for (const [key, cell] of Object.entries(row)) if (cell?.date) row[key] = new Date(cell.date);
   const answer = model.predict(row);
-  const predicted = names ? names.indexOf(JSON.stringify(answer)) : answer.map((a) => a ?? -1);
-  return [predicted, model.predictProba(row)];
+  const predicted = names ? names.indexOf(JSON.stringify(answer)) : answer.map?.((a) => a ?? -1);
+  return [predicted ?? answer, model.predictProba?.(row)];
 });
 process.stdout.write(JSON.stringify(answers));
 """
@@ -114,7 +114,7 @@ class JavaScript(Target):
                 errors="replace",
             )
         predicted, probabilities = zip(*json.loads(done.stdout), strict=True)
-        return Outputs(np.array(predicted), np.array(probabilities, dtype=float))
+        return Outputs.of(model, np.array(predicted), np.array(probabilities, dtype=float))
 
 
 class _Printer:

@@ -28,7 +28,7 @@ class Arduino(IntegerC):
         rendered = super().render(model, Path(f"{name}.c"))
         width = prod(model.array_shape) if model.array_shape else len(entries_of(program))
         context = {"name": name, "program": program, "device": DEVICES[str(program.device)]}
-        context |= {"width": width, "texts": text_columns(program)}
+        context |= {"width": width, "texts": text_columns(program), "names": len(model.names)}
         files = {f"src/{file.name}": content for file, content in rendered.files.items()}
         sketch = "stream" if getattr(program.readers[0], "streaming", False) else "sketch"
         for file, template in [

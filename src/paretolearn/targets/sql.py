@@ -23,6 +23,7 @@ from paretolearn import __version__
 from paretolearn.data.kinds.spelling import MISSING_MARKS, MISSING_WORDS
 from paretolearn.data.table import listed
 from paretolearn.program import ops
+from paretolearn.program.ops.value import LARGEST_EXPONENT
 from paretolearn.program.quantised import Quantised, values_of
 from paretolearn.program.tracing import spelled
 from paretolearn.targets import sqlite_cells
@@ -145,7 +146,9 @@ class Sql(Target):
         (query,) = rendered.files.values()
         answers = self.fetch(query.decode(), rows)
         added = np.array(sorted(answers, key=lambda row: row[0]), object)[:, rows.shape[1] :]
-        predicted, probabilities = np.split(added, [-len(model.names)], axis=1)
+        predicted, probabilities = np.split(added, [added.shape[1] - len(model.names)], axis=1)
+        if not len(model.names):
+            return Outputs.of(model, predicted[:, 0].astype(float), None)
         if model.program.output_shape:
             predicted = np.where(pd.isna(predicted), ops.UNSURE, predicted).astype(int)
         else:
@@ -259,7 +262,7 @@ class _Query:
             source = f"(\n{self._with()}\n  SELECT * FROM {self._last}\n) AS scored"
             source = source if self.key == "duckdb" else f"{self.table} AS input, LATERAL {source}"
             results = [f"scored.{result}" for result in results]
-        if not self.model.program.output_shape:
+        if len(self.model.names) and not self.model.program.output_shape:
             classes = map(self._literal, self.model.names.tolist())
             cases = " ".join(
                 f"WHEN {position} THEN {name}" for position, name in enumerate(classes)
@@ -463,6 +466,8 @@ class _Query:
         """The position of the class or the labels, NULL where unsure; then the probabilities."""
         (x,) = self._stage(x)
         scale = "" if decision.scale == 1 else f" * {_number(decision.scale)}"
+        if isinstance(decision, ops.Value):
+            return [self._value(decision, f"{x[0]}{scale}")]
         if isinstance(decision, ops.Classes):
             x, (top,) = self._stage(x, [self._greatest(x)])
             x, odds = self._stage(x, [_exp(f"({score} - {top}){scale}") for score in x])
@@ -486,6 +491,17 @@ class _Query:
         logits = logits if isinstance(decision, ops.Labels) else [f"-{logits[0]}", logits[0]]
         sigmoid = "CASE WHEN {0} < 0 THEN {1} ELSE 1 END / (1 + {1})"
         return [*answers, *(sigmoid.format(z, _exp(f"-abs({z})")) for z in logits)]
+
+    def _value(self, op: ops.Value, logit: str) -> str:
+        if op.is_exponential:  # PostgreSQL raises an error where a double overflows
+            most = LARGEST_EXPONENT
+            logit = _exp(f"CASE WHEN {logit} > {most} THEN {most} ELSE {logit} END")
+        ((value,),) = self._stage([f"{_number(op.centre)} + {_number(op.spread)} * {logit}"])
+        bounds = {"<": op.low, ">": op.high}.items()
+        cases = [
+            f"WHEN {value} {s} {_number(b)} THEN {_number(b)}" for s, b in bounds if b is not None
+        ]
+        return f"CASE {' '.join(cases)} ELSE {value} END" if cases else value
 
     def _greatest(self, x: Vector) -> str:
         while len(x) > 1:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ SIGNATURE = "Exported by paretolearn"
 PLAIN_OPS = (
     *(ops.Row, ops.Numbers, ops.Calendar, ops.OneHot, ops.Ordinal),
     *(ops.Select, ops.Elementwise, ops.Scale, ops.Affine, ops.Losses),
-    *(ops.Conditions, ops.Rules, ops.Trees, ops.Classes, ops.TwoClasses, ops.Labels),
+    *(ops.Conditions, ops.Rules, ops.Trees, ops.Classes, ops.TwoClasses, ops.Labels, ops.Value),
 )
 """Those that every target prints: all but text, windows and RBF kernels."""
 
@@ -49,6 +49,14 @@ class Outputs(NamedTuple):
 
     predicted: np.ndarray
     probabilities: np.ndarray | None
+
+    @classmethod
+    def of(cls, model: Described, answers: np.ndarray, probabilities: Any) -> Self:
+        """From the numbers that an export gave."""
+        decision = model.program.decision
+        return cls(
+            decision.from_answers(answers), probabilities if decision.has_probabilities else None
+        )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from paretolearn.devices.emulation.toolchain import linked
 _FLASH_FOR_ROWS = 30 * 1024
 _COARSE = 1024
 _MOST_SECONDS = 120
-_REPORT = np.dtype([(name, "<u2") for name in ("fine", "coarse", "stack")] + [("answer", "<i2")])
+_COUNTS = [(name, "<u2") for name in ("fine", "coarse", "stack")]
+_ANSWERS = {"int": "<i2", "int32_t": "<i4"}
 
 # The timer has 16 bits, so each row runs twice: at every cycle, and at every 1,024th.
 _MAIN = Template(r"""
@@ -25,11 +26,11 @@ _MAIN = Template(r"""
 #include <avr/pgmspace.h>
 #include <avr/sleep.h>
 
-int $entry(const void *$out_type);
+$answer_type $entry(const void *$out_type);
 extern uint8_t __heap_start;
 static const uint8_t rows[] PROGMEM = {$rows};
 static uint8_t row[$in_flash ? 1 : $width], out[$n_out + 1];
-static struct { uint16_t ticks[2], stack; int16_t answer; } report;
+static struct { uint16_t ticks[2], stack; $answer_type answer; } report;
 
 static void put(char c)
 {
@@ -56,7 +57,7 @@ static __attribute__((noinline)) void time_call(const uint8_t *input, uint8_t is
     TCCR1B = 0;
     TCCR1B = is_coarse ? 5 : 1;
     uint16_t before = TCNT1, start = TCNT1;
-    int answer = $entry(input$more);
+    $answer_type answer = $entry(input$more);
     uint16_t end = TCNT1;
     report.ticks[is_coarse] = end - start - (start - before);
     report.answer = answer;
@@ -98,6 +99,7 @@ class Simavr(Emulator):
             batch = rows[start : start + n_at_once]
             main = _MAIN.substitute(
                 entry=build.entry,
+                answer_type=build.answer_type,
                 out_type=", void *" * bool(n_out),
                 more=", out" * bool(n_out),
                 rows=",".join(map(str, [*batch.ravel().tolist(), 0])),
@@ -111,10 +113,11 @@ class Simavr(Emulator):
             sent += bytes.fromhex(
                 letters.translate(str.maketrans("abcdefghijklmnop", "0123456789abcdef"))
             )
-        if len(sent) != len(rows) * (_REPORT.itemsize + n_out):
+        report = np.dtype([*_COUNTS, ("answer", _ANSWERS[build.answer_type])])
+        if len(sent) != len(rows) * (report.itemsize + n_out):
             raise ValueError(f"The program crashed, perhaps for want of RAM on the {device.title}.")
         lines = np.frombuffer(sent, np.uint8).reshape(len(rows), -1)
-        reports = lines[:, : _REPORT.itemsize].copy().view(_REPORT)[:, 0]
+        reports = lines[:, : report.itemsize].copy().view(report)[:, 0]
         if reports["stack"].max() == 0xFFFF:
             raise ValueError(f"The model and its row do not fit in the RAM of the {device.title}.")
         fine, rough = (
@@ -123,7 +126,7 @@ class Simavr(Emulator):
         )
         cycles = fine + np.rint((rough - fine) / 2**16).astype(int) * 2**16
         answers = reports["answer"].astype(int)
-        return Runs(int(reports["stack"].max()), answers, cycles, lines[:, _REPORT.itemsize :])
+        return Runs(int(reports["stack"].max()), answers, cycles, lines[:, report.itemsize :])
 
     def serial_output(self, program: Path) -> str:
         """What `program` prints until it sleeps with interrupts off. Lines end in a full stop."""

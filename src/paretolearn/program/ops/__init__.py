@@ -14,3 +14,4 @@ from paretolearn.program.ops.select import Row, Select
 from paretolearn.program.ops.terms import Terms
 from paretolearn.program.ops.thresholds import Labels, TwoClasses
 from paretolearn.program.ops.trees import Trees
+from paretolearn.program.ops.value import Value

@@ -14,16 +14,18 @@ UNSURE = -1
 
 
 class Decision(Op):
-    """Calling it on scores gives the position of each row's class, or its 0/1 labels.
+    """Calling it on scores gives the position of each row's class, its 0/1 labels, or its value.
 
-    Any of those may be `UNSURE`. The logits are the scores times `scale`. All else that a decision
-    holds moves only the prediction, and never the probabilities.
+    A class or a label may be `UNSURE`. The logits are the scores times `scale`. All else that a
+    decision holds moves only the prediction, and never the probabilities.
     """
 
     scale: float
 
     targets: ClassVar[str] = "classes"
     """What an export calls the things that it chooses among."""
+    has_probabilities: ClassVar[bool] = True
+    """If not, an export has no function for them."""
     roundings: ClassVar[Mapping[str, np.ufunc]] = {}
     """Its fields in the units of the scores, and how each rounds so that integers compare alike."""
 
@@ -36,6 +38,18 @@ class Decision(Op):
     def output_type(self) -> str:
         """The C type of the array `labels`, if ``NAME_predict`` writes its answers to one."""
         return ""
+
+    def answer_type(self, real: str = "") -> str:
+        """The C type that ``NAME_predict`` returns. `real` is that of floats, or "" on a device."""
+        return "int"
+
+    def from_answers(self, answers: np.ndarray) -> np.ndarray:
+        """What ``NAME_predict`` returned, as calling this op gives it."""
+        return answers.astype(int)
+
+    def differences(self, found: np.ndarray, expected: np.ndarray) -> np.ndarray | None:
+        """If its answers are numbers that an export may round: how far off each is, as a share."""
+        return None
 
     def output_shape(self, shape: Shape) -> Shape:
         """That of one row's prediction."""

@@ -101,7 +101,8 @@ class Trees(Step):
     def calls(self, site: Site) -> Iterator[Call]:
         """A single tree holds its answers in its leaves, and so does the decision's job too."""
         last = site.rest[0] if site.rest and len(self.roots) == 1 else None
-        if isinstance(last, Decision) and not last.output_shape((self.width,)):
+        is_choice = isinstance(last, Decision) and last.answer_type() == "int"
+        if last and is_choice and not last.output_shape((self.width,)):
             site.rest.clear()
             answers = last(values_of(self.leaves)) if site.is_trained else None
             yield self._walk(answers, site.positions)

@@ -32,7 +32,11 @@ def print_c(model: Described, stem: str, dtype: str = "float32") -> Sources:
     c = _Floats(model, stem, dtype)
     functions = [*c.readers(), *c.steps()]
     n_scores = prod(c.shape)
-    bodies = [c.of(model.program.decision, name, n_scores) for name in ("{}", "{}_proba")]
+    decision = model.program.decision
+    bodies = [
+        c.of(decision, name, n_scores)
+        for name in ["{}", *["{}_proba"] * decision.has_probabilities]
+    ]
     n_reals, needs = sum(c.buffers.values()) + n_scores, c.needed
     c.bytes_on_avr += needs["tables"]
     stack_bytes = n_reals * c.real.itemsize + needs["stack"] + needs["frame"] + _FRAME_BYTES
@@ -59,7 +63,9 @@ class _Floats(Source):
     def __init__(self, model: Described, stem: str, dtype: str) -> None:
         self.model, self.real = model, np.result_type(model.program.dtype, dtype)
         self.number_type, f = C_TYPES[dtype], "f" * (self.real == np.float32)
-        super().__init__(**context_of(model, stem), number_type=self.number_type, f=f)
+        super().__init__(
+            **context_of(model, stem, self.number_type), number_type=self.number_type, f=f
+        )
         self.arrays: dict[tuple[str, str], str] = {}
         self.array_bytes = self.bytes_on_avr = 0
         self.loaded_types: set[str] = set()

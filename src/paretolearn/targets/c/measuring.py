@@ -24,7 +24,7 @@ _MOST_ROWS = 200
 
 _WITH_TEXTS = """
 #include "{stem}.h"
-int with_texts(const int16_t *row{labels})
+{answer_type} with_texts(const int16_t *row{labels})
 {{
     const char *texts[] = {{{texts}}};
     return {name}_predict(row, texts{passed});
@@ -69,15 +69,16 @@ def emulated(
 ) -> tuple[Emulated, np.ndarray]:
     """What a prediction takes on rows of int16, and its answers. The source is the first file."""
     stem, device = Path(next(iter(files))).stem, DEVICES[str(program.device)]
-    n_labels = sum(program.output_shape)
+    n_labels, answer_type = sum(program.output_shape), program.decision.answer_type()
     if texts is None or not texts.size:
-        found = emulated_reader(program.readers[0], device, files, rows, n_labels)
+        found = emulated_reader(program.readers[0], device, files, rows, n_labels, answer_type)
     else:
         octets, spelled = rows.view(np.uint8), np.char.encode(texts.astype(str))
         spelled = spelled.astype(f"S{spelled.itemsize + 1}")
         starts = octets.shape[1] + spelled.itemsize * np.arange(texts.shape[1])
         caller = _WITH_TEXTS.format(
             stem=stem,
+            answer_type=answer_type,
             name=prefix_of(stem),
             labels=", void *labels" * bool(n_labels),
             passed=", labels" * bool(n_labels),
@@ -85,18 +86,30 @@ def emulated(
         )
         octets = np.hstack([octets, np.ascontiguousarray(spelled).view(np.uint8)])
         found = emulate(
-            device, files | {f"{stem}_caller.c": caller}, "with_texts", octets, n_labels
+            device,
+            files | {f"{stem}_caller.c": caller},
+            "with_texts",
+            octets,
+            n_labels,
+            answer_type,
         )
-    return found, found.outputs.view(np.int8) if n_labels else found.answers
+    return found, found.outputs.view(np.int8) if n_labels else program.decision.from_answers(
+        found.answers
+    )
 
 
 def emulated_reader(
-    reader: Reader, device: Device, files: dict[str, str], rows: np.ndarray, n_labels: int = 0
+    reader: Reader,
+    device: Device,
+    files: dict[str, str],
+    rows: np.ndarray,
+    n_labels: int = 0,
+    answer_type: str = "int",
 ) -> Emulated:
     """Run ``NAME_predict``, or the reader's `feeder` if it is costed as a stream."""
     stem = Path(next(iter(files))).stem
-    c = Source(prefix_of(stem), output=", void *labels" * bool(n_labels))
+    c = Source(prefix_of(stem), output=", void *labels" * bool(n_labels), answer_type=answer_type)
     if not (feeder := c.macro(reader, "feeder") and c.of(reader, "feeder")):
-        return emulate(device, files, f"{prefix_of(stem)}_predict", rows, n_labels)
+        return emulate(device, files, f"{prefix_of(stem)}_predict", rows, n_labels, answer_type)
     files = files | {f"{stem}_feeder.c": f'#include "{stem}.h"\n{feeder}'}
-    return emulate(device, files, "feed", rows, n_labels, rows_in_flash=True)
+    return emulate(device, files, "feed", rows, n_labels, answer_type, rows_in_flash=True)

@@ -32,7 +32,8 @@ class Source:
     """
 
     def __init__(self, name: str, **context: Any) -> None:
-        self.context = {"c": self, "name": name, "NAME": name.upper()} | context
+        self.context = {"c": self, "name": name, "NAME": name.upper()}
+        self.context |= {"answer_type": "int", "has_probabilities": True} | context
         self.routines: dict[str, str] = {}
         self._macros: dict[str, Any] = {}
 
@@ -72,8 +73,11 @@ class Source:
         return header, syntax.prefixed(source, context["name"])
 
 
-def context_of(model: Described, stem: str) -> dict[str, Any]:
-    """What every template may need of a model. `output` is the last parameter of `predict`."""
+def context_of(model: Described, stem: str, real: str = "") -> dict[str, Any]:
+    """What every template may need of a model. `output` is the last parameter of `predict`.
+
+    `real` is the C type of the caller's numbers, unless those are integers.
+    """
     syntax.check_stem(stem)
     program, output_type = model.program, model.program.decision.output_type
     return {
@@ -81,6 +85,8 @@ def context_of(model: Described, stem: str) -> dict[str, Any]:
         "model": model,
         "program": program,
         "output": output_type and f", {output_type} *labels",
+        "answer_type": program.decision.answer_type(real),
+        "has_probabilities": program.decision.has_probabilities,
         "digest": f"0x{digest((program, [*map(str, model.names)]))[:8].upper()}ul",
     }
 

@@ -82,10 +82,10 @@ class _Compiled(Target):
                 subprocess.run(
                     command, cwd=folder, check=True, capture_output=True, errors="replace"
                 )
-            answers = np.fromfile(folder / "outputs", np.float32).reshape(n_rows, -1)
+            answers = np.fromfile(folder / "outputs").reshape(n_rows, -1)
         probabilities, predicted = np.hsplit(answers, [len(model.names)])
-        predicted = predicted.astype(int).reshape(n_rows, *model.program.output_shape)
-        return Outputs(predicted, probabilities)
+        predicted = predicted.reshape(n_rows, *model.program.output_shape)
+        return Outputs.of(model, predicted, probabilities.astype(np.float32))
 
 
 class C(_Compiled):

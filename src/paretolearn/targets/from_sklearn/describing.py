@@ -14,12 +14,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from paretolearn.codes.base import BaseCodeClassifier
+from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.data.table import listed
+from paretolearn.estimators.estimator import EncodingEstimator
 from paretolearn.estimators.points import Redecided
 from paretolearn.estimators.selection import RawColumns
-from paretolearn.estimators.table import TableClassifier
+from paretolearn.estimators.table import TableEstimator
 from paretolearn.estimators.table_inputs import markers_of, readers_of
-from paretolearn.estimators.window import WindowClassifier
+from paretolearn.estimators.window import WindowEstimator
 from paretolearn.evaluation.promises import logit_to_exceed
 from paretolearn.evaluation.tuning import with_decision
 from paretolearn.multilabel.mlknn import MLkNN
@@ -44,27 +46,44 @@ ThresholdClassifier = FixedThresholdClassifier | TunedThresholdClassifierCV
 
 
 def describe(model: Any) -> Described:
-    """A `TableClassifier`, a pipeline, or a classifier on arrays."""
+    """One of our estimators, a pipeline, or a classifier on arrays."""
     if isinstance(model, SelectorMixin):
         raise ValueError(
             f"{type(model).__name__} chooses columns, and predicts nothing. Export it with its "
             "classifier: fit it inside a TableClassifier, or in a pipeline."
         )
-    if not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
-        raise ValueError(f"Only a fitted classifier can be exported; got {type(model).__name__}.")
-    if (inner := unwrapped(model)) is not model and isinstance(
-        inner, TableClassifier | WindowClassifier
-    ):
+    if not (hasattr(model, "__sklearn_tags__") and (is_classifier(model) or _is_compact(model))):
+        raise ValueError(
+            "Only a fitted classifier, or a compact model for another task, can be exported; got "
+            f"{type(model).__name__}."
+        )
+    if (inner := unwrapped(model)) is not model and isinstance(inner, EncodingEstimator):
         described = describe(inner)
         return replace(described, program=with_threshold(described.program, model))
     check_is_fitted(inner)  # a threshold around a fitted model needs no fit of its own
-    if isinstance(model, WindowClassifier):
-        names = np.array(model.label_names_) if model.label_names_ else model.classes_
-        return Described(model.classifier_.model_, names)
-    return _of_table(model) if isinstance(model, TableClassifier) else _of_array(model)
+    if isinstance(model, WindowEstimator):
+        search, labels = model._selected[0], model.schema_.labels
+        described = Described(search.model_, np.array(labels) if labels else _names(search))
+    else:
+        described = _of_table(model) if isinstance(model, TableEstimator) else _of_array(model)
+    return replace(described, margin=getattr(_search_in(model), "_margin", None))
 
 
-def _of_table(model: TableClassifier) -> Described:
+def _search_in(model: Any) -> Any:
+    """The estimator that predicts from numbers, in any pipeline and wrappers."""
+    if isinstance(model, Pipeline):
+        return _search_in(model[-1])
+    if isinstance(model, EncodingEstimator):
+        return model._selected[0] if hasattr(model, "search_") else model._unfitted_search()
+    inner = unwrapped(getattr(model, "best_estimator_", model))
+    return model if inner is model else _search_in(inner)
+
+
+def _is_compact(model: Any) -> bool:
+    return isinstance(_search_in(model), CompactEstimator)
+
+
+def _of_table(model: TableEstimator) -> Described:
     classifier, encoder = model._selected
     if isinstance(encoder, RawColumns):
         program = _of_raw_columns(model, classifier, encoder.columns_)
@@ -81,7 +100,7 @@ def _of_table(model: TableClassifier) -> Described:
     return Described(program, names, tuple(schema.by_name), spellings, formats, (*schema.missing,))
 
 
-def _of_raw_columns(model: TableClassifier, classifier: Any, columns: list[str]) -> Program:
+def _of_raw_columns(model: TableEstimator, classifier: Any, columns: list[str]) -> Program:
     """The program of a classifier that took the DataFrame, which must hold only numbers."""
     if others := [name for name in columns if model.schema_.by_name[name].kind != "number"]:
         raise ValueError(
@@ -205,7 +224,7 @@ def _names(classifier: Any) -> np.ndarray:
     classifier = classifier.estimator if isinstance(classifier, Redecided) else classifier
     if isinstance(classifier, Pipeline):
         return _names(classifier[-1])
-    names = unwrapped(classifier).classes_
+    names = getattr(unwrapped(classifier), "classes_", np.zeros(0, int))
     return names if isinstance(names, np.ndarray) and names.ndim == 1 else np.arange(len(names))
 
 

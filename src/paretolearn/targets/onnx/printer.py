@@ -57,7 +57,10 @@ def print_onnx(described: Described, dtype: str = "float32") -> onnx.ModelProto:
         producer_version=__version__,
     )
     names = json.dumps(described.names.tolist(), ensure_ascii=False, default=str)
-    helper.set_model_props(model, {"labels" if len(outputs[0][2]) > 1 else "classes": names})
+    if len(described.names):
+        helper.set_model_props(model, {"labels" if len(outputs[0][2]) > 1 else "classes": names})
+    if described.margin:
+        model.doc_string = described.margin.sentence
     return model
 
 
@@ -151,6 +154,8 @@ def _dense(g: Graph, matrix: Any) -> str:
 def _outputs(g: Graph, described: Described, x: str, width: int) -> dict[str, Typed]:
     """Each with the shape of one row's."""
     decision, n_names = described.program.decision, len(described.names)
+    if isinstance(decision, ops.Value):
+        return {"value": (g.Reshape(_value(g, decision, x), [-1]), g.dtype, [])}
     is_labels, is_unsure = bool(described.program.output_shape), None
     probabilities: str | None
     if isinstance(decision, Foreign):
@@ -197,6 +202,13 @@ def _decide(g: Graph, decision: Any, x: str) -> tuple[str, str, str | None]:
             None,
         )
     return g.Reshape(answer, [-1]), _sigmoid(g, g.Concat(g.Neg(logits), logits, axis=1)), is_unsure
+
+
+def _value(g: Graph, op: ops.Value, x: str) -> str:
+    x = g.Mul(x, g.real(op.scale))
+    x = g.Add(g.Mul(g.Exp(x) if op.is_exponential else x, g.real(op.spread)), g.real(op.centre))
+    x = x if op.low is None else g.Max(x, g.real(op.low))
+    return x if op.high is None else g.Min(x, g.real(op.high))
 
 
 def _sigmoid(g: Graph, x: str) -> str:

@@ -72,7 +72,7 @@ class Onnx(Target):
             **dict(zip(program.string_columns, inputs.strings.T[..., None], strict=True)),
         }
         predicted, *rest = session.run(None, columns or {ARRAY_INPUT: numbers})
-        if predicted.ndim == 1:
+        if predicted.ndim == 1 and len(model.names):
             predicted = positions_among(classes_of(model).tolist(), predicted.tolist())
         if len(rest) > 1:
             predicted[rest[1]] = UNSURE
