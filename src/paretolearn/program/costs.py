@@ -1,7 +1,7 @@
 """What a program costs where it will run: its arrays' bytes, or flash, cycles and RAM."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil
 from typing import Any, ClassVar, NamedTuple
@@ -60,10 +60,27 @@ class Prices:
 
 
 def footprint(program: Program, device: Device, *, is_trained: bool = True) -> Footprint:
-    """The most that a prediction of an integer program takes."""
-    model = Prices(device).total(plan(program, device, is_trained=is_trained).work.values())
+    """The most that a prediction of an integer program takes.
+
+    If it has a `firing` and its reader is `streaming`, that is ``NAME_detect`` over one hop. If it
+    has one but takes whole windows, the flash is enough for either function.
+    """
+    if not program.firing:
+        return _footprint(program, device, is_trained)
+    (reader,) = program.readers
+    streamed = replace(program, readers=(reader.streamed,))  # type: ignore[attr-defined]
+    detecting = _footprint(streamed, device, is_trained)
+    if reader.streaming:  # type: ignore[attr-defined]
+        return detecting
+    predicting = _footprint(replace(program, firing=None), device, is_trained)
+    return predicting._replace(flash=max(predicting.flash, detecting.flash))
+
+
+def _footprint(program: Program, device: Device, is_trained: bool) -> Footprint:
+    calls = plan(program, device, is_trained=is_trained, fires=True)
+    model = Prices(device).total(calls.work.values())
     flash, held, cycles, stack = model.flash + _SPARE_FLASH, 0, model.cycles, 0
-    for own in [_total_of(op, device) for op in program.ops if op.work]:
+    for own in [_total_of(op, device) for op in (*program.ops, program.firing) if op and op.work]:
         flash, held, cycles = flash + own.flash, held + own.held, cycles + own.cycles
         stack = max(stack, own.stack)
     # An op's own functions do not run while the model's buffers are on the stack.

@@ -107,16 +107,19 @@ def plan(
     is_trained: bool = True,
     is_selected: bool = False,
     decides: bool = True,
+    fires: bool = False,
 ) -> Plan:
     """The calls that give the prediction or, unless it `decides`, the scores.
 
-    A row that `is_selected` already holds what the readers would give.
+    A row that `is_selected` already holds what the readers would give. If it `fires`, the program's
+    `firing` takes the place of its decision.
     """
     quantise, *steps = program.steps
     # A caller has quantised the row before anything reads it.
     ops: list[Op] = [quantise, *program.readers * (not is_selected), *steps]
-    site = Site(device, (), program.readers, ops + [program.decision] * decides, None, is_trained)
-    shapes = dict(zip((*program.steps, program.decision), program.shapes, strict=True))
+    last = program.firing if fires and program.firing else program.decision
+    site = Site(device, (), program.readers, ops + [last] * decides, None, is_trained)
+    shapes = dict(zip((*program.steps, last), program.shapes, strict=True))
     calls: list[Call] = []
     while site.rest:
         op = site.rest.pop(0)

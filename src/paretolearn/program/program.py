@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from paretolearn.program.ops import Decision, Op, Reader, Step
+from paretolearn.program.ops.firing import NO_EVENT, Firing
 from paretolearn.program.ops.op import Shape
 from paretolearn.program.records import Record, as_json, bytes_of, from_json
 
@@ -32,6 +33,8 @@ class Program(Record):
         What an export computes in: "float32" or "float64".
     device : str or None
         The device that it was compiled for, if its steps are in integers.
+    firing : Firing or None
+        How it detects events in a stream of windows, which are its reader's `hop` apart.
     """
 
     readers: tuple[Reader, ...]
@@ -40,6 +43,7 @@ class Program(Record):
     inputs: Any = None
     dtype: str = "float32"
     device: str | None = None
+    firing: Firing | None = None
 
     @cached_property
     def n_bytes(self) -> int:  # type: ignore[override]
@@ -112,6 +116,13 @@ class Program(Record):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's 0/1 labels, or the position of its class."""
         return self.decision(self.scores(X))
+
+    def detect(self, recording: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The samples at which a new stream of (channels x samples) fires, and their classes."""
+        assert self.firing is not None
+        ends, features = self.readers[0].slide(recording)  # type: ignore[attr-defined]
+        events = self.firing(self.scores(features)) if len(ends) else ends
+        return ends[events != NO_EVENT], events[events != NO_EVENT]
 
     @cached_property
     def _fill(self) -> np.ndarray | None:

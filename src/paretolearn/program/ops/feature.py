@@ -18,6 +18,8 @@ from paretolearn.program.tracing import Traced
 LONGEST_WINDOW = 32_767
 """Within this length no sum of int16 samples passes int32, and no count passes int16."""
 STEPS_PER_OCTAVE = 64
+MOST_HOPS = 128
+"""In a feature that overlapping windows share. C holds their number in 7 bits."""
 
 
 class Samples(Protocol):
@@ -111,6 +113,21 @@ class Feature(Op):
     def every(self, step: int) -> Self:
         """The same at every `step`-th sample, from the first that has enough samples before it."""
         return replace(self, start=-(-self.reach // step) * step, step=step)
+
+    def n_hops(self, hop: int) -> int:
+        """Into how many parts of `hop` samples its `times` divide, or 1 if they do not.
+
+        Windows that are a hop apart have all but one of those parts in common.
+        """
+        count, rest = divmod(len(self.times) * self.step, hop)
+        return 1 if rest or hop % self.step or count > MOST_HOPS else count
+
+    def in_whole_hops(self, hop: int) -> Self:
+        """The same from a later `start`, if that lets windows a `hop` apart share its work."""
+        if not (rest := len(self.times) * self.step % hop):
+            return self
+        later = replace(self, start=self.start + rest)
+        return later if later.n_hops(hop) > 1 else self
 
     @property
     def words(self) -> dict[str, Any]:

@@ -15,11 +15,15 @@ Shape = tuple[int, ...]
 
 
 class State(NamedTuple):
-    """An array that a stream keeps from one sample to the next. It starts as zeros."""
+    """An array that a stream keeps from one sample to the next.
+
+    ``NAME_reset`` clears it if it `starts_as_zeros`. Otherwise its old contents must not matter.
+    """
 
     name: str
     dtype: str
     shape: Shape = ()
+    starts_as_zeros: bool = True
 
     @property
     def n_bytes(self) -> int:

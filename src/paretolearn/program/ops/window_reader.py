@@ -1,6 +1,11 @@
 """What all readers of a window of samples share: the window's shape, and its samples as int16."""
 
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from paretolearn.program.ops.op import Reader
 
@@ -20,6 +25,9 @@ class WindowReader(Reader):
         Whether it is costed as taking a sample at a time, or else a whole window.
     sample_rate : float or None
         In Hz, if it is known. It changes no value.
+    hop : int
+        The samples from the end of one window of a stream to that of the next, if it can slide, and
+        otherwise 0. If it is `streaming` too, its `work` is that of ``NAME_slide`` over one hop.
     """
 
     channels: tuple[str, ...]
@@ -28,6 +36,7 @@ class WindowReader(Reader):
     scales: tuple[float, ...]
     streaming: bool
     sample_rate: float | None
+    hop: int = 0
 
     is_whole = computes = True
 
@@ -52,6 +61,29 @@ class WindowReader(Reader):
     @property
     def short_names(self) -> list[str]:
         return [channel.removeprefix("channel ") for channel in self.channels]
+
+    @cached_property
+    def streamed(self) -> Self:
+        """Itself, costed as a stream."""
+        return self if self.streaming else replace(self, streaming=True)  # type: ignore[call-arg]
+
+    def hop_near(self, wanted: float) -> int:
+        """A hop within a quarter of `wanted`, at which its windows can share most of their work."""
+        unit = 1 << max(int(wanted).bit_length() - 2, 0)
+        return max(round(wanted / unit), 1) * unit
+
+    def with_hop(self, hop: int) -> Self:
+        """The reader for windows that are `hop` samples apart. Its results may differ a little."""
+        return replace(self, hop=hop)  # type: ignore[call-arg]
+
+    def slide(self, recording: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What a new stream gives for (channels x samples): the position of each sample at which a
+        window's results are ready, and those (windows x `width`)."""
+        ends = np.arange(self.length - 1, recording.shape[1], self.hop)
+        if not len(ends):
+            return ends, np.empty((0, self.width), np.float32)
+        windows = sliding_window_view(recording, self.length, axis=1)[:, :: self.hop]
+        return ends, self(windows.swapaxes(0, 1))
 
     def integers(self, windows: np.ndarray) -> np.ndarray:
         """``(x - offset) * scale``, rounded and clipped to int16 in float32, as an export does."""

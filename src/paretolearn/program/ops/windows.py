@@ -44,6 +44,7 @@ class Windows(WindowReader):
     sample_rate: float | None = None
     vectors: tuple[tuple[int, ...], ...] = ()
     pairs: tuple[tuple[int, ...], ...] = ()
+    hop: int = 0
 
     title = "features of a window"
 
@@ -112,6 +113,13 @@ class Windows(WindowReader):
 
     def only(self, positions: Iterable[int]) -> Self:
         return replace(self, features=tuple(self.features[i] for i in positions))
+
+    def with_hop(self, hop: int) -> Self:
+        """If windows overlap by much, features lose less than a hop of their oldest samples, so
+        that they can share their work. Their number and their order stay."""
+        is_short = hop <= self.length // 4
+        features = tuple(each.in_whole_hops(hop) if is_short else each for each in self.features)
+        return replace(self, features=features, hop=hop)
 
     def signals(self, integers: np.ndarray) -> np.ndarray:
         """What features read, as (windows x signals x samples), given the channels' `integers`.
