@@ -12,6 +12,7 @@ nav:
   - Teachers: teachers.md
   - Decisions: decisions.md
   - Explaining: explaining.md
+  - Next month: monitoring.md
   - Columns: columns.md
   - Learners: classes.md
   - Multi-label targets: labels.md

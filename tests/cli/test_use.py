@@ -82,3 +82,23 @@ def test_a_type_off_the_list_needs_trust(cli):
     RunFolder(Path("labels")).store(run, "")
     assert "builtins.len" in cli("transform labels tickets.csv", status=2).stderr
     assert len(table_of(cli("transform labels tickets.csv --trust builtins.len"))) == 120
+
+
+def test_predict_carries_the_users_own_columns_as_they_are_spelled(cli):
+    own = {"order": ["007", "12345678901234567890", "1.50", ""], "n": ["3", "", "-4", "5"]}
+    new = plants(4).assign(**own)
+    new.to_csv("new.csv", index=False)
+    result = cli("predict classes new.csv --id order,n --id class")
+    found = pd.read_csv(StringIO(result.stdout), dtype=str, keep_default_na=False)
+    assert [*found] == ["class", "order", "n", "predicted class"]
+    assert found[[*own]].to_dict("list") == own
+    assert found["predicted class"].equals(table_of(cli("predict classes new.csv"))["class"])
+    assert "unsure" not in result.stderr
+    assert "Did you mean 'order'" in cli("predict classes new.csv --id ordre", status=2).stderr
+
+
+def test_long_integers_with_gaps_are_carried_whole(cli):
+    ids = pd.array([2**62 + 1, None, 3, 4], "Int64")
+    plants(4).assign(id=ids).to_parquet("new.parquet")
+    cli("predict classes new.parquet --id id --out out.parquet")
+    assert pd.read_parquet("out.parquet")["id"].dropna().map(int).tolist() == [2**62 + 1, 3, 4]

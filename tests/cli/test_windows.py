@@ -22,6 +22,10 @@ def test_from_recordings_to_an_answer_for_each_window(cli):
     assert answers["first_row"].tolist() == [1, 17, 33, 71, 87, 103, 141, 157, 173]
     assert (answers["last_row"] - answers["first_row"] == 31).all()
     assert answers["kind"].tolist() == new["kind"][answers["first_row"]].tolist()
+    new.assign(line=range(1, len(new) + 1)).to_csv("numbered.csv", index=False)
+    carried = pd.read_csv(io.StringIO(cli("predict run numbered.csv --id line,take").stdout))
+    assert [*carried] == ["take", "line", "first_row", "last_row", "kind"]
+    assert carried["line"].equals(answers["last_row"])
     assert cli("explain run new.csv").stdout.startswith("take,first_row,last_row,")
     assert "9 of 9" in cli("export run model.c --check new.csv").output
     assert "windows" in cli("transform run new.csv", status=2).output

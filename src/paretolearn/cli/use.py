@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from pandas import DataFrame
 
+    from paretolearn.data.readers.source import Source
     from paretolearn.data.table import Table
     from paretolearn.estimators.run import Run
 
@@ -39,6 +39,10 @@ OutFile = Annotated[
         help="A .csv, .tsv, .xlsx or .parquet file to write.",
         show_default="CSV on standard output",
     ),
+]
+Ids = Annotated[
+    list[str] | None,
+    Option("--id", metavar="COLUMNS", help="Columns to copy into the output, such as an ID."),
 ]
 
 
@@ -110,6 +114,7 @@ def predict(
     proba: Annotated[
         bool, Option("--proba", help="Add a probability for each class or label.")
     ] = False,
+    ids: Ids = None,
     index: Index = None,
     out: OutFile = None,
     trust: Trust = None,
@@ -118,10 +123,14 @@ def predict(
 ) -> None:
     """Predict the class or labels of each row, with a RUN's picked point or another."""
     run = open_run(path, index, trust, data, out)
-    table = answers_for(run, data, reading, partial(run.predict, proba=proba))
-    if n_unsure := int(table.isna().any(axis=1).sum()):
-        notify(f"The model is unsure in {n_unsure:,} of {len(table):,} rows, which are left blank.")
-    write(table, out)
+
+    def answer(rows: Any) -> "DataFrame":
+        table = run.predict(rows, proba=proba)
+        if n := int(table.isna().any(axis=1).sum()):
+            notify(f"The model is unsure in {n:,} of {len(table):,} rows, which are left blank.")
+        return table
+
+    write(answers_for(run, data, reading, answer, ids), out)
 
 
 @reading_flags(*FORMAT_FLAGS)
@@ -141,7 +150,7 @@ def transform(
     if run.cost.is_for_codes:
         notify(f"{path} uses every column. To select among them, fit with --cost columns.")
     # So that whole numbers are not written as 3.0.
-    write(needed_columns(run, data, reading).to_frame().convert_dtypes(), out)
+    write(needed_columns(run, data, reading)[0].to_frame().convert_dtypes(), out)
 
 
 def run_on_point(path: Path, index: int | None, trust: list[str] | None) -> "Run":
@@ -176,19 +185,37 @@ def open_run(
 
 
 def answers_for(
-    run: "Run", data: Path, reading: dict[str, Any], answer: Callable[[Any], "DataFrame"]
+    run: "Run",
+    data: Path,
+    reading: dict[str, Any],
+    answer: Callable[[Any], "DataFrame"],
+    ids: list[str] | None = None,
 ) -> "DataFrame":
-    """The `answer` for each row of `data`, or for each window with its recording and rows."""
-    if run.recordings is None:
-        return answer(needed_columns(run, data, reading))
+    """The `answer` for each row of `data`, or for each window with its recording and rows.
 
+    The columns `ids` come first. A window has those of its last row.
+    """
     from pandas import concat
+
+    from paretolearn.data.own_columns import beside, own_columns, own_columns_of_recordings
+
+    if run.recordings is None:
+        rows, source = needed_columns(run, data, reading)
+        if not ids:
+            return answer(rows)
+        own, table = own_columns(source, ids), answer(rows)
+        is_by_line = len(table) != len(own)  # a row has a line for each label
+        return beside(own.iloc[table["row"] - 1] if is_by_line else own, table)
 
     windows, origins = windows_of(run, data, reading)
     table = answer(windows)
     if "row" in table:  # then a window may have several lines
         origins = origins.iloc[table.pop("row").to_numpy() - 1].reset_index(drop=True)
-    return concat([origins, table], axis=1)
+    if not ids:
+        return concat([origins, table], axis=1)
+    places = origins.rename(columns={"last_row": "row"})
+    own = own_columns_of_recordings(data, run.model.schema_, ids, places, **reading)
+    return beside(own, concat([origins.drop(columns=own.columns, errors="ignore"), table], axis=1))
 
 
 def windows_of(run: "Run", data: Path, reading: dict[str, Any]) -> tuple["ndarray", "DataFrame"]:
@@ -202,14 +229,15 @@ def windows_of(run: "Run", data: Path, reading: dict[str, Any]) -> tuple["ndarra
     return windows, origins
 
 
-def needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> "Table":
-    from paretolearn.data.matching import load_features
+def needed_columns(run: "Run", data: Path, reading: dict[str, Any]) -> tuple["Table", "Source"]:
+    """The columns that the picked point reads, and all the columns of `data` as they are."""
+    from paretolearn.data.matching import load_source
 
     if "sample_rate" in reading:
         raise ValueError("--sample-rate is for recordings, and this RUN takes a table's rows.")
-    rows = load_features(data, run.model.schema_, run.picked.required_columns_, **reading)
+    rows, source = load_source(data, run.model.schema_, run.picked.required_columns_, **reading)
     notify(*rows.notices)
-    return rows
+    return rows, source
 
 
 def write(table: "DataFrame", out: Path | None) -> None:

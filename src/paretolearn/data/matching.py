@@ -62,6 +62,14 @@ def load_features(
         )
 
 
+def load_source(path: Path, schema: Schema, columns: Any, **options: Any) -> tuple[Table, Source]:
+    """What `load_features` gives, and all the columns of the file, uninterpreted."""
+    reading = options_like(schema, options)
+    with blaming(path):
+        source = read_like(path, schema, reading)
+        return _rows_like(source, schema, columns, reading, None), source
+
+
 def load_test_dataset(
     path: str | Path,
     schema: Schema,

@@ -232,7 +232,7 @@ def load_recordings(
         channels=channels,
     )
     with blaming(path), folders.files_in(Path(path)) as everything:
-        files = _Files.among(everything, Path(path))
+        files = DataFiles.among(everything, Path(path))
         fields = folders.fields_of(files.names, names)
         if files.format == TABLE:
             has_class_column = False if "class" in fields or files.listings else None
@@ -271,7 +271,7 @@ def load_recordings_like(
     reading_options = options_like(schema, options)
     training = Reading([], channels, schema, cutting, [])
     with blaming(path), folders.files_in(path) as everything:
-        files = _Files.among(everything, path)
+        files = DataFiles.among(everything, path)
         if files.format == TABLE and cutting.format == UCR:
             files = replace(files, format=UCR)
         if files.format == TABLE:
@@ -304,7 +304,7 @@ def load_recordings_like(
 
 
 @dataclass(frozen=True, eq=False)
-class _Files:
+class DataFiles:
     """The files that hold recordings, which are of one format."""
 
     files: list[File]
@@ -351,7 +351,7 @@ class _Files:
 
 
 def _contents(
-    files: _Files, options: ReadOptions, classes: list[Any] | None = None
+    files: DataFiles, options: ReadOptions, classes: list[Any] | None = None
 ) -> list[Content]:
     contents, n_bytes = [], 0
     for file in files.files:
@@ -385,7 +385,7 @@ def _channel_names(content: Content) -> list[str]:
     return content.channels or [f"channel {number}" for number in range(1, n_channels + 1)]
 
 
-def _read_whole_takes(files: _Files, options: ReadOptions, roles: Roles) -> Reading:
+def _read_whole_takes(files: DataFiles, options: ReadOptions, roles: Roles) -> Reading:
     """Files in any format but a table."""
     for name in ("recording", "groups", "clock"):
         if getattr(roles, name) is not None:
@@ -409,7 +409,7 @@ def _read_whole_takes(files: _Files, options: ReadOptions, roles: Roles) -> Read
     return Reading(takes, channels, schema, Layout(has_class_column=False), notices)
 
 
-def _read_whole_takes_like(files: _Files, options: ReadOptions, training: Reading) -> Reading:
+def _read_whole_takes_like(files: DataFiles, options: ReadOptions, training: Reading) -> Reading:
     contents, channels = _contents(files, options, training.schema.classes), training.channels
     for position, content in enumerate(contents):
         is_named = set(_channel_names(content)).issuperset(channels)
@@ -420,7 +420,7 @@ def _read_whole_takes_like(files: _Files, options: ReadOptions, training: Readin
 
 
 def _with_channels(
-    files: _Files, contents: list[Content], channels: list[str]
+    files: DataFiles, contents: list[Content], channels: list[str]
 ) -> tuple[list[Take], list[str]]:
     """The takes of all files, each with just these `channels`."""
     takes, empty, n_mixed = [], [], 0
@@ -452,7 +452,7 @@ def _with_channels(
     return takes, notices
 
 
-def _with_origins(reading: Reading, files: _Files, fields: dict[str, list[str]]) -> Reading:
+def _with_origins(reading: Reading, files: DataFiles, fields: dict[str, list[str]]) -> Reading:
     """Give each take the name of its file, and the group and the side of the split that it says."""
     names, listings, takes = files.names, files.listings, []
     for take in reading.takes:
@@ -466,7 +466,7 @@ def _with_origins(reading: Reading, files: _Files, fields: dict[str, list[str]])
 
 def _with_classes(
     reading: Reading,
-    files: _Files,
+    files: DataFiles,
     fields: dict[str, list[str]],
     pattern: str | None,
     training: Schema | None = None,
