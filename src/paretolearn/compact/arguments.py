@@ -33,6 +33,8 @@ def limits_of(search: Any) -> tuple[int, ...]:
 def platform_of(device: str | None, data: TrainingData) -> Platform:
     if device is None:
         return Platform()
+    if data.inputs.signals:  # every reader of windows gives whole numbers
+        return OnDevice(device_named(device))
     whole = whole_columns(data.labelled.rows)[data.inputs.columns]
     return OnDevice(device_named(device), whole | (data.inputs.categories != NUMBER))
 

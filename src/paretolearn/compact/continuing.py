@@ -59,7 +59,7 @@ class AllRows:
 
     def best_first(self, models: Sequence[Model]) -> list[Model]:
         """By the loss that training on all rows lowers."""
-        if len(models) < 2:
+        if len(models) < 2 or models[0].program.inputs is None:  # synthetic rows have no windows
             return list(models)
         data = self.workers.shared
         sample = data.examples.sample(_MOST_ROWS_TO_COMPARE_ON, data.data.generator(Stream.FINAL))
@@ -96,7 +96,8 @@ def _key(task: tuple[Model, Student | None]) -> bytes:
 def _continued(all_rows: DistillationSet, task: tuple[Model, Student | None]) -> tuple:
     model, smaller = task
     candidate, budget = model.candidate, model.budget
-    data = all_rows.only(model.program.inputs, model.scalings)
+    inputs = model.program.inputs
+    data = all_rows if inputs is None else all_rows.only(inputs, model.scalings)
     start = smaller if candidate.family.is_nested else Student(model.program, model.state)
     rng = data.data.generator(Stream.CONTINUED, *candidate.genes)
     program, state = candidate.family.fit(

@@ -348,9 +348,9 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
 
 
 def _profiles_of(programs: list[Program], data: TrainingData) -> list[Profile]:
-    cells = data.labelled.rows
-    cells = cells[sample_rows(cells.shape[0], _ROWS_FOR_PROFILES, 0)]
-    return [Profile.of(program, data.inputs.take(cells, program.inputs)) for program in programs]
+    rows = np.arange(n_rows := len(data.labelled.targets))
+    rows = rows[sample_rows(n_rows, _ROWS_FOR_PROFILES, 0)]
+    return [Profile.of(program, data.features_for(program, rows)) for program in programs]
 
 
 def _description_of(program: Program) -> str:

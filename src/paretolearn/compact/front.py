@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class ScoredRows:
     """
 
     data: TrainingData
-    parts: list[Any]
+    parts: Sequence[np.ndarray]
     scorers: list[Scorer]
 
     @classmethod
@@ -53,16 +53,16 @@ class ScoredRows:
         rows = np.concatenate(parts)
         scorers = [scorer_for(rows, measure) for measure in data.task.front_measures]
         scorers = scorers if scorers[0].scoring is None else scorers[:1]
-        return cls(data, [data.labelled.rows[part] for part in parts], scorers)
+        return cls(data, parts, scorers)
 
     def logits(self, programs: Sequence[Program]) -> np.ndarray:
         """Of each part, by its own program."""
         pairs = zip(programs, self.parts, strict=False)
-        return np.vstack([p.decision.scale * self._scores(p, cells) for p, cells in pairs])
+        return np.vstack([p.decision.scale * self._scores(p, rows) for p, rows in pairs])
 
     def stored_scores(self, program: Program) -> np.ndarray:
         """Of all the rows, in the program's own units."""
-        return np.vstack([self._scores(program, cells) for cells in self.parts])
+        return np.vstack([self._scores(program, rows) for rows in self.parts])
 
     def losses(self, predictions: Predictions) -> np.ndarray:
         return np.array([scorer.loss(predictions) for scorer in self.scorers])
@@ -82,8 +82,8 @@ class ScoredRows:
             misses.append(((own - bounds).max(), model, np.where(own <= bounds, losses, own)))
         return min(misses, key=lambda miss: miss[0])[1:]
 
-    def _scores(self, program: Program, cells: Any) -> np.ndarray:
-        return program.scores(self.data.inputs.take(cells, program.inputs))
+    def _scores(self, program: Program, rows: np.ndarray) -> np.ndarray:
+        return program.scores(self.data.features_for(program, rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
 """The features that a search chooses among, and how a program reads those that it chose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
+from paretolearn.compact.convolutions.signals import Signals
 from paretolearn.program.ops import Reader, Row, Select
 
 NUMBER = -1
@@ -27,11 +28,14 @@ class Inputs:
         The category that each feature indicates, or `NUMBER`.
     n_terms : int
         How many features, the last ones, say whether a text has a term.
+    signals : Signals or None
+        The windows that the cells were computed from, if any.
     """
 
     columns: np.ndarray
     categories: np.ndarray
     n_terms: int = 0
+    signals: Signals | None = field(default=None, kw_only=True)
 
     @classmethod
     def of_numbers(cls, n_features: int, **more: Any) -> Self:

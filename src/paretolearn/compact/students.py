@@ -102,10 +102,8 @@ def logits_of(program: Program, data: DistillationSet, cells: Any) -> np.ndarray
 
 def built(program: Program, data: DistillationSet, budget: Budget) -> Program:
     """As it will run on the budget's platform."""
-    cells = data.truth.rows[:: 1 + data.n_rows // _MOST_CALIBRATION_ROWS]
-    return budget.platform.built(
-        program, data.data.inputs.take(cells, program.inputs), budget.kernel
-    )
+    rows = data.rows[:: 1 + data.n_rows // _MOST_CALIBRATION_ROWS]
+    return budget.platform.built(program, data.data.features_for(program, rows), budget.kernel)
 
 
 def _key(position: int, lineage: Sequence[Candidate]) -> bytes:

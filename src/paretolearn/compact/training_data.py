@@ -15,6 +15,7 @@ from paretolearn.compact.examples import Examples
 from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.evaluation.ties import Ties
 from paretolearn.program.ops import Decision
+from paretolearn.program.program import Program
 from paretolearn.tasks import Supervised
 
 _SPARSE_BELOW = 0.1
@@ -68,6 +69,12 @@ class TrainingData:
 
     def generator(self, stream: Stream, *task: int) -> Generator:
         return np.random.default_rng([self.seed, stream, *task])
+
+    def features_for(self, program: Program, rows: np.ndarray) -> Any:
+        """What `program` takes for the labelled `rows`. One with no `inputs` reads the windows."""
+        if program.inputs is None and (signals := self.inputs.signals):
+            return signals.features(program.readers[0], rows)  # type: ignore[arg-type]
+        return self.inputs.take(self.labelled.rows[rows], program.inputs)
 
 
 def examples_of(

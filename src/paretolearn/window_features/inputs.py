@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from paretolearn.compact.convolutions.signals import Signals
 from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.compact.inputs import Inputs
 from paretolearn.devices import device_named
@@ -89,6 +90,7 @@ class WindowInputs(Inputs):
         affordable = (seconds or np.inf) / _SECONDS_PER_GENERATION
         return cls.of_numbers(
             bank.width,
+            signals=Signals(windows, bank),
             bank=bank,
             X=bank(windows),
             y=y,

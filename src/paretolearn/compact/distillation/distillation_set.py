@@ -30,8 +30,8 @@ class DistillationSet:
         The cells of the held-out rows, and of synthetic ones near them. They steer the search.
     teachers_loss : float
         On `validation`. A student can hardly do better. It is 0 with no teachers.
-    test : ndarray
-        The positions of the held-out rows.
+    rows, test : ndarray
+        The positions of those of `truth`, and of the held-out rows.
     scaled : list of (Scaling, matrix)
         The rows of `taught` for networks: without logarithms, and then with them if `tuning.logs`.
     orders : list of ndarray
@@ -55,6 +55,7 @@ class DistillationSet:
     truth: Examples
     validation: Examples
     teachers_loss: float
+    rows: np.ndarray
     test: np.ndarray
     scaled: list[tuple[Scaling, Any]]
     orders: list[np.ndarray]
@@ -140,6 +141,7 @@ def distillation_set(
         truth,
         validation,
         loss,
+        fold.sample,
         fold.test,
         [],
         [],

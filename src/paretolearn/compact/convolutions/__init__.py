@@ -1,0 +1,1 @@
+"""Training convolutional networks on windows of samples."""
