@@ -4,6 +4,9 @@ from .codes.ternary.classifier import ParetoCodeClassifier as ParetoCodeClassifi
 from .data.loading import load_dataset as load_dataset
 from .data.signals.loading import load_recordings as load_recordings
 from .estimators.compact import CompactClassifier as CompactClassifier
+from .estimators.detectors import CompactDetector as CompactDetector
+from .estimators.detectors import TableDetector as TableDetector
+from .estimators.detectors import WindowDetector as WindowDetector
 from .estimators.table import TableClassifier as TableClassifier
 from .estimators.window import WindowClassifier as WindowClassifier
 from .evaluation.drift import DriftWarning as DriftWarning

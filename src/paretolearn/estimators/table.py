@@ -110,17 +110,21 @@ class TableEstimator(EncodingEstimator):
                         raise
         self._take_over(fitted, encoder, encoded, target)
         self.schema_, self._notes = schema, [*rows.notices, *self.encoder_.notices_, *notes]
+        self._keep_columns_of(X, table)
+        self._select(self._points.default_point)
+        self._leaned_on = dates.spans_of(table, self.encoder_)
+        self._notes += dates.notices_of(dates.spans_of(table, self._selected[1]))
+        return self
+
+    def _keep_columns_of(self, X: Any, table: Table) -> None:
+        """The count, the names and a summary of the columns of X, which was read as `table`."""
         self.n_features_in_ = len(
-            table.columns if table is X else getattr(X, "columns", schema.columns)
+            table.columns if table is X else getattr(X, "columns", self.schema_.columns)
         )
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
         self._training_summary = TableSummary.of_table(table, self.encoder_.columns_)
-        self._select(self._points.default_point)
-        self._leaned_on = dates.spans_of(table, self.encoder_)
-        self._notes += dates.notices_of(dates.spans_of(table, self._selected[1]))
-        return self
 
     def strongest_terms(self, point: int | None = None, n: int = 5) -> dict[Any, list[str]]:
         """The words and word pieces that most strongly indicate each class or label.

@@ -142,16 +142,19 @@ def _own_reader(coding: Coding, fill: np.ndarray, schema: Schema, per_length: bo
         return Calendar(coding.column, coding.values, _shortest(fill))  # type: ignore[arg-type]
     if coding.kind == "text":
         return Terms(coding.column, coding.values, per_length, tuple(schema.missing))
+    known = schema.by_name[coding.column].categories
+    missing = tuple(
+        word for word in (*MISSING_MARKS, *schema.missing) if not word or word not in known
+    )
     if coding.kind == "one_hot":
-        known = schema.by_name[coding.column].categories
-        missing = tuple(
-            word for word in (*MISSING_MARKS, *schema.missing) if not word or word not in known
-        )
         return OneHot(coding.column, coding.values, _shortest(fill), missing)
     numbers, values = zip(*sorted(zip(coding.numbers, coding.values, strict=True)), strict=True)
     are_positions = numbers == tuple(range(len(numbers)))
-    return Ordinal(
+    reader = Ordinal(
         coding.column, values, None if are_positions else np.array(numbers, fill.dtype), fill.item()
+    )
+    return (
+        reader if coding.unseen is None else replace(reader, unseen=coding.unseen, missing=missing)
     )
 
 

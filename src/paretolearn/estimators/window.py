@@ -30,6 +30,7 @@ from paretolearn.evaluation.drift import TrainingSummary
 from paretolearn.evaluation.ties import Ties
 from paretolearn.pareto.front import Front
 from paretolearn.program.ops.window_reader import WindowReader
+from paretolearn.program.ops.windows import Windows
 from paretolearn.runtime.arguments import check_number
 from paretolearn.window_features.bank import notes_on_wild_samples
 from paretolearn.window_features.inputs import WindowInputs
@@ -96,13 +97,35 @@ class WindowEstimator(EncodingEstimator):
         if isinstance(X, WindowSet) and isinstance(unlabelled, WindowSet):
             data = replace(data, ties=declared_ties(X, unlabelled))
         if search.cv is None or isinstance(search.cv, Integral):
-            data = data.in_honest_groups(self._task_for(data.y))
+            data = self._in_groups(data)
         elif data.items is not None and not hasattr(search.cv, "split"):
             search.cv = [
                 [np.flatnonzero(np.isin(data.items, side)) for side in f] for f in search.cv
             ]
         self._cutting, self._is_by_sample = data.cutting, data.is_by_sample
         of_pace = _keep_up(search, data.hop, data.sample_rate)
+        try:
+            self._bank = self._search_windows(search, data, y is not None, unlabelled, began)
+        except ValueError as error:
+            if of_pace and "cycles" in str(error):
+                cure = "Give a longer `hop`, a lower `sample_rate`, or a faster clock with `mhz`."
+                raise ValueError(f"{of_pace[0]} {error} {cure}") from error
+            raise
+        of_samples = notes_on_wild_samples(self._bank, data.windows)
+        self.search_, self._notes = search, [*data.notes, *of_samples, *of_pace]
+        self.schema_, self.n_features_in_ = data.schema, len(data.channels)
+        self._training_summary = ChannelSummary.of_windows(data.windows, data.channels)
+        self._select(search.point_index_)
+        return self
+
+    def _in_groups(self, data: TrainingWindows) -> TrainingWindows:
+        """With the groups that no fold may split."""
+        return data.in_honest_groups(self._task_for(data.y))
+
+    def _search_windows(
+        self, search: Any, data: TrainingWindows, has_y: bool, unlabelled: Any, began: float
+    ) -> Windows:
+        """Fit `search` to features of the windows, and give the reader of all those."""
         inputs = WindowInputs.of(
             search,
             data.windows,
@@ -113,22 +136,9 @@ class WindowEstimator(EncodingEstimator):
             sample_rate=data.sample_rate,
         )
         more = self._keywords(inputs, data.windows, unlabelled, data.ties)
-        given = None if y is None else data.y
-        try:
-            self.search_ = search._fit(
-                inputs.X, given, data.weights, data.groups, began=began, **more
-            )
-        except ValueError as error:
-            if of_pace and "cycles" in str(error):
-                cure = "Give a longer `hop`, a lower `sample_rate`, or a faster clock with `mhz`."
-                raise ValueError(f"{of_pace[0]} {error} {cure}") from error
-            raise
-        of_samples = notes_on_wild_samples(inputs.bank, data.windows)
-        self._notes, self._bank = [*data.notes, *of_samples, *of_pace], inputs.bank
-        self.schema_, self.n_features_in_ = data.schema, len(data.channels)
-        self._training_summary = ChannelSummary.of_windows(data.windows, data.channels)
-        self._select(search.point_index_)
-        return self
+        given = data.y if has_y else None
+        search._fit(inputs.X, given, data.weights, data.groups, began=began, **more)
+        return inputs.bank
 
     @property
     def window_(self) -> int:
@@ -155,16 +165,18 @@ class WindowEstimator(EncodingEstimator):
         return search, search.model_.readers[0]  # type: ignore[return-value]
 
     def _encoded(self, X: Any) -> np.ndarray:
-        """A row for each window or recording. A recording's is that of its most typical window."""
+        """A row for each window or recording."""
         reader = self._selected[1]
         if (cut := self._cut(X, reader)) is None:
             return self._features_of(windows_for(reader, _array_of(X)))
         rows = self._features_of(cut.windows)
-        if len(rows) == len(X):
-            return rows
+        return rows if len(rows) == len(X) else rows[self._representatives(rows, cut.take)]
+
+    def _representatives(self, rows: np.ndarray, takes: np.ndarray) -> Any:
+        """The position of the row that answers for each recording: its most typical."""
         outputs = pd.DataFrame(self._selected[0].predict_proba(rows))
-        distances = np.square(outputs - outputs.groupby(cut.take).transform("mean")).sum(axis=1)
-        return rows[distances.groupby(cut.take).idxmin()]
+        distances = np.square(outputs - outputs.groupby(takes).transform("mean")).sum(axis=1)
+        return distances.groupby(takes).idxmin()
 
     def _answers(self, X: Any, answer: Callable[[Any], np.ndarray]) -> Any:
         """After a fit with a target for each sample, each gets that of the nearest window."""

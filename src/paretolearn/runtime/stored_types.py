@@ -25,11 +25,16 @@ _CODES = "decoder learners point_decoders point_learners"
 # A name stays for good. To change what a released one stores, see `storage.migrations`.
 OWN_TYPES = {
     "ChannelSummary": StoredType("estimators.summaries.ChannelSummary"),
+    "Calibration": StoredType("compact.detectors.thresholds.Calibration"),
     "CodeClassifier": StoredType("codes.fixed.CodeClassifier", "decoder", "format_1.upgrade_code"),
     "CompactClassifier": StoredType(
         "estimators.compact.CompactClassifier",
         "expected kept_limits profiles summaries training_summary",
         "format_2.upgrade_compact",
+    ),
+    "CompactDetector": StoredType(
+        "estimators.detectors.CompactDetector",
+        "expected kept_limits profiles summaries training_summary",
     ),
     "CompactModel": StoredType("storage.migrations.format_2.CompactModel"),
     "CompactPoints": StoredType("estimators.compact_points.CompactPoints"),
@@ -71,6 +76,9 @@ OWN_TYPES = {
         "kept_limits leaned_on notes points strongest training_summary",
         "format_2.upgrade_table",
     ),
+    "TableDetector": StoredType(
+        "estimators.detectors.TableDetector", "kept_limits notes points training_summary"
+    ),
     "TableSummary": StoredType("estimators.summaries.TableSummary"),
     "TeacherNotStored": StoredType("compact.distillation.supervision.TeacherNotStored"),
     "TeacherScore": StoredType("compact.teacher_scores.TeacherScore"),
@@ -79,6 +87,10 @@ OWN_TYPES = {
     "WindowClassifier": StoredType(
         "estimators.window.WindowClassifier",
         "cutting is_by_sample kept_limits notes training_summary",
+    ),
+    "WindowDetector": StoredType(
+        "estimators.detectors.WindowDetector",
+        "cutting hop is_by_sample kept_limits notes training_summary",
     ),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }

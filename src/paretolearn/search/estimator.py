@@ -114,11 +114,12 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
         check_count(self._size_parameter, getattr(self, self._size_parameter), optional=True)
         check_number("tolerance", self.tolerance, optional=True)
 
-    def _conclude(self, driver: Driver, state: State, front: Front) -> Self:
+    def _conclude(self, driver: Driver, state: State | None, front: Front) -> Self:
+        """A search that does not evolve has no `state`."""
         self.front_ = front
-        self.history_ = list(state.history)
-        self.n_generations_ = state.generation
-        self.n_evaluations_ = state.n_evaluations
+        self.history_ = list(state.history) if state else []
+        self.n_generations_ = state.generation if state else 0
+        self.n_evaluations_ = state.n_evaluations if state else len(front)
         self.seed_ = driver.seed
         self.stop_reason_ = driver.stop_reason
         self.notes_ = driver.notes

@@ -46,6 +46,9 @@ class Agreement:
     is_of_values : bool
         Whether it is a regressor's. A difference is then one of values, as a share of the target's
         spread, and two values within 1e-4 are the same.
+    is_of_scores : bool
+        Whether it is a detector's. A difference is then one of anomaly scores, as a share of the
+        model's score or of 100 if that is more.
     """
 
     n_rows: int
@@ -54,6 +57,7 @@ class Agreement:
     largest_difference: float | None
     n_differing: int
     is_of_values: bool = False
+    is_of_scores: bool = False
 
     @property
     def is_poor(self) -> bool:
@@ -68,6 +72,8 @@ class Agreement:
             text += f", and {self.n_tied:,} more are ties"
         if self.is_of_values:
             text += f"; they differ by at most {self.largest_difference:.1e} of the target's spread"
+        elif self.is_of_scores:
+            text += f"; scores differ by at most {self.largest_difference:.1e} of their size"
         elif self.largest_difference is not None:
             text += f"; probabilities differ by at most {self.largest_difference:.1e}"
         return text
@@ -89,6 +95,14 @@ class Reference:
             n_off = int((gaps > TOLERANCE).sum())
             return Agreement(len(gaps), len(gaps) - n_off, 0, float(gaps.max()), n_off, True)
         is_same = (found.predicted == expected).reshape(len(expected), -1).all(axis=1)
+        if self.decision.has_score:
+            own, scores = (
+                np.ravel(np.asarray(each)) for each in (found.probabilities, probabilities)
+            )
+            gaps = np.nan_to_num(np.abs(own - scores) / np.abs(scores).clip(100), nan=1)
+            n_same = int(is_same.sum())
+            n_off = int((~is_same | (gaps > TOLERANCE)).sum())
+            return Agreement(len(gaps), n_same, 0, float(gaps.max()), n_off, is_of_scores=True)
         is_tied, differences = np.zeros_like(is_same), None
         if probabilities is not None and found.probabilities is not None:
             differences = np.nan_to_num(np.abs(found.probabilities - probabilities), nan=1).max(
@@ -165,6 +179,8 @@ def _outputs_of(model: Any, described: Described, rows: Any) -> Outputs:
     if isinstance(probabilities, list):  # for each label, a column for each of its values
         pairs = zip(probabilities, model.classes_, strict=True)
         probabilities = np.column_stack([columns @ (values == 1) for columns, values in pairs])
+    if described.program.decision.has_score:
+        return Outputs((predicted < 0).astype(int), -model.score_samples(rows))
     if not len(described.names):
         return Outputs(np.asarray(predicted), None)
     if (predicted := np.asarray(predicted)).ndim == 1:

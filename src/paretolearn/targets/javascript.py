@@ -45,7 +45,7 @@ const answers = JSON.parse(readFileSync(0, "utf8")).map((row) => {
   for (const [key, cell] of Object.entries(row)) if (cell?.date) row[key] = new Date(cell.date);
   const answer = model.predict(row);
   const predicted = names ? names.indexOf(JSON.stringify(answer)) : answer.map?.((a) => a ?? -1);
-  return [predicted ?? answer, model.predictProba?.(row)];
+  return [predicted ?? answer, model.predictProba?.(row) ?? [model.anomalyScore?.(row)]];
 });
 process.stdout.write(JSON.stringify(answers));
 """

@@ -147,6 +147,8 @@ class Sql(Target):
         answers = self.fetch(query.decode(), rows)
         added = np.array(sorted(answers, key=lambda row: row[0]), object)[:, rows.shape[1] :]
         predicted, probabilities = np.split(added, [added.shape[1] - len(model.names)], axis=1)
+        if model.program.decision.has_score:
+            return Outputs.of(model, added[:, 0], added[:, 1:].astype(float))
         if not len(model.names):
             return Outputs.of(model, predicted[:, 0].astype(float), None)
         if model.program.output_shape:
@@ -239,6 +241,7 @@ class _Query:
             if model.program.output_shape
             else ["prediction"]
         )
+        added = ["alarm", "anomaly_score"] if model.program.decision.has_score else added
         self.added = _distinct([*added, *(f"probability_{name}" for name in names)], model.columns)
 
     def text(self) -> str:
@@ -376,7 +379,7 @@ class _Query:
 
     def _spaced(self, text: str, reader: ops.OneHot | ops.Ordinal, spaces: str) -> str:
         """With each of `spaces` as a plain one, if that can make it one of the reader's words."""
-        if not {" ", *spaces} & {*"".join([*reader.values, *getattr(reader, "missing", ())])}:
+        if not {" ", *spaces} & {*"".join([*reader.values, *reader.missing])}:
             return text
         spaced = text
         for space in spaces:
@@ -385,7 +388,7 @@ class _Query:
 
     def _position(self, reader: ops.OneHot | ops.Ordinal, cell: str, lowered: str) -> str:
         """The position of the cell's category, -1 if the cell is missing, or -2 if it is unseen."""
-        missing = getattr(reader, "missing", ()) if np.any(reader.fill) else ()
+        missing = reader.missing if np.any(reader.fill) or isinstance(reader, ops.Ordinal) else ()
         exact = dict.fromkeys(map(self._literal, with_accents_apart(missing)), -1)
         loose: dict[str, int] = {}
         for position, value in enumerate(reader.values):
@@ -432,6 +435,7 @@ class _Query:
             case ops.Ordinal(column, values, numbers):
                 levels = np.arange(len(values)) if numbers is None else numbers
                 cases = " ".join(f"WHEN {i} THEN {_number(n)}" for i, n in enumerate(levels))
+                cases += "" if reader.unseen is None else f" WHEN -2 THEN {_number(reader.unseen)}"
                 yield _double(f"CASE {cell_of[column]} {cases} ELSE {fills[0]} END")
 
     def _take(self, step: Any, x: Vector) -> Vector:
@@ -449,6 +453,8 @@ class _Query:
                 return _changed(x, range(len(x)), "({0} * {1})", step.factors)
             case ops.Affine(weights, bias):
                 return [*_products(x, weights, bias)]
+            case ops.Mixture():
+                return [self._nearest(step, x)]
             case ops.Losses():
                 loss = "(CASE WHEN {0} < 0 THEN 0 ELSE {0} END + ln(1 + {1}))"
                 return [loss.format(s + v, _exp(f"-abs({v})")) for s in ("-", "") for v in x]
@@ -466,6 +472,8 @@ class _Query:
         """The position of the class or the labels, NULL where unsure; then the probabilities."""
         (x,) = self._stage(x)
         scale = "" if decision.scale == 1 else f" * {_number(decision.scale)}"
+        if isinstance(decision, ops.Alarm):
+            return [_indicator(f"{x[0]} > {_number(decision.threshold)}"), x[0]]
         if isinstance(decision, ops.Value):
             return [self._value(decision, f"{x[0]}{scale}")]
         if isinstance(decision, ops.Classes):
@@ -491,6 +499,18 @@ class _Query:
         logits = logits if isinstance(decision, ops.Labels) else [f"-{logits[0]}", logits[0]]
         sigmoid = "CASE WHEN {0} < 0 THEN {1} ELSE 1 END / (1 + {1})"
         return [*answers, *(sigmoid.format(z, _exp(f"-abs({z})")) for z in logits)]
+
+    def _nearest(self, op: ops.Mixture, x: Vector) -> str:
+        """The lowest of the prototypes' scores. A NULL is as far off as any input can be."""
+        bounded = "CASE WHEN {0} < -{1} THEN -{1} WHEN {0} < {1} THEN {0} ELSE {1} END"
+        (x,) = self._stage([bounded.format(value, _number(op.far)) for value in x])
+        square, negated = "({0} - {1}) * ({0} - {1}) * {2}", []
+        for centres, widths, offset in zip(
+            op.centres.values, op.widths, op.offsets.values, strict=True
+        ):
+            terms = _changed(x, range(len(x)), square, centres, widths**-2)
+            negated.append(f"(0 - {_joined([*terms, _number(offset)], ' + ')})")
+        return f"(0 - {self._greatest(negated)})"
 
     def _value(self, op: ops.Value, logit: str) -> str:
         if op.is_exponential:  # PostgreSQL raises an error where a double overflows

@@ -22,6 +22,7 @@ PLAIN_OPS = (
     *(ops.Row, ops.Numbers, ops.Calendar, ops.OneHot, ops.Ordinal),
     *(ops.Select, ops.Elementwise, ops.Scale, ops.Affine, ops.Losses),
     *(ops.Conditions, ops.Rules, ops.Trees, ops.Classes, ops.TwoClasses, ops.Labels, ops.Value),
+    *(ops.Mixture, ops.Alarm),
 )
 """Those that every target prints: all but text, windows and RBF kernels."""
 
@@ -45,7 +46,10 @@ class Inputs(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    """The answers of an export: as `Program.predict` gives them, and any probabilities."""
+    """The answers of an export: as `Program.predict` gives them, and any probabilities.
+
+    A detector has its anomaly scores in their place.
+    """
 
     predicted: np.ndarray
     probabilities: np.ndarray | None
@@ -54,9 +58,8 @@ class Outputs(NamedTuple):
     def of(cls, model: Described, answers: np.ndarray, probabilities: Any) -> Self:
         """From the numbers that an export gave."""
         decision = model.program.decision
-        return cls(
-            decision.from_answers(answers), probabilities if decision.has_probabilities else None
-        )
+        has_more = decision.has_probabilities or decision.has_score
+        return cls(decision.from_answers(answers), probabilities if has_more else None)
 
 
 @dataclass(frozen=True)

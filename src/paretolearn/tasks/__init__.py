@@ -7,6 +7,7 @@ from scipy import sparse
 
 from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_choice
+from paretolearn.tasks.anomaly import Anomaly
 from paretolearn.tasks.categorical import Categorical
 from paretolearn.tasks.classes import Classification
 from paretolearn.tasks.labels import MultiLabel
@@ -15,6 +16,7 @@ from paretolearn.tasks.task import Task
 
 __all__ = [
     "TASKS",
+    "Anomaly",
     "Categorical",
     "Classification",
     "MultiLabel",
@@ -26,7 +28,7 @@ __all__ = [
     "task_of_program",
 ]
 
-TASKS: tuple[type[Task], ...] = (Classification, MultiLabel)
+TASKS: tuple[type[Task], ...] = (Classification, MultiLabel, Anomaly)
 
 
 def check_task(name: str | None) -> None:

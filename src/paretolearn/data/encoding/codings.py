@@ -36,12 +36,15 @@ class Coding:
         `values` are terms in sorted order, and in which a missing value is an empty text.
         A date with `values` has an output for each: its "days", "weekday", "month" or "hour".
         An "index" is a "one_hot" in one output: the position in `values`, or -1 for any other.
+    unseen : float or None
+        An "ordinal" column's output for any other value, if that is not to count as missing.
     """
 
     column: str
     kind: Literal["number", "date", "ordinal", "one_hot", "index", "text"]
     values: tuple[str, ...] = ()
     numbers: tuple[float, ...] = ()
+    unseen: float | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the cached tables."""
@@ -108,7 +111,7 @@ class Coding:
         """Each value's row, and the outputs for the values, for any other value and for NaN."""
         outputs = np.full((len(self.values) + 2, self.width), np.nan)
         if self.kind == "ordinal":
-            outputs[:-2, 0] = self.numbers
+            outputs[:-1, 0] = [*self.numbers, np.nan if self.unseen is None else self.unseen]
         elif self.kind == "index":
             outputs[:-1, 0] = [*range(len(self.values)), -1]
         else:

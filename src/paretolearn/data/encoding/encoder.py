@@ -77,6 +77,13 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         self.dense = dense
         self.as_cells = as_cells
 
+    @classmethod
+    def of_codings(cls, codings: list[Coding], notices: list[str]) -> Self:
+        """A fitted one that gives these outputs as they are, dense and with NaN if missing."""
+        self = cls(None, as_cells=True)
+        self.codings_, self.notices_, self.is_sparse_ = codings, notices, False
+        return self.with_categories_as("index")
+
     @property
     def columns_(self) -> list[str]:
         """The user's columns that are read."""
@@ -225,7 +232,7 @@ class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
     def from_dict(cls, state: dict[str, Any]) -> Self:
         self = cls(state["scaling"], one_per_column=state["one_per_column"])
         self.codings_ = [
-            Coding(c["column"], c["kind"], tuple(c["values"]), tuple(c["numbers"]))
+            Coding(c["column"], c["kind"], tuple(c["values"]), tuple(c["numbers"]), c.get("unseen"))
             for c in state["codings"]
         ]
         self.notices_, self.is_sparse_ = state["notices"], state["sparse"]

@@ -126,12 +126,15 @@ class OneHot(StringReader):
 class Ordinal(StringReader):
     """A category as its position among `values`, or as that entry of `numbers`.
 
-    A missing or an unseen category gives `fill`.
+    A missing or an unseen category gives `fill`. With `unseen`, only each of `missing` does, and
+    any other value gives that.
     """
 
     values: tuple[str, ...]
     numbers: np.ndarray | None
     fill: np.ndarray | float
+    unseen: float | None = None
+    missing: tuple[str, ...] = ()
 
     @property
     def width(self) -> int:
@@ -139,12 +142,13 @@ class Ordinal(StringReader):
 
     @property
     def n_bytes(self) -> int:
-        return spelling_bytes(self.values) + bytes_of((self.numbers, self.fill))
+        markers = set(self.missing) - set(USUAL_MISSING)
+        return spelling_bytes([*self.values, *markers]) + bytes_of((self.numbers, self.fill))
 
     def entries(self, conversion: Quantise) -> Iterator[Entry]:
         numbers = np.arange(len(self.values)) if self.numbers is None else self.numbers
+        numbers = np.append(numbers, np.nan if self.unseen is None else self.unseen)
         whole = Quantise(conversion.offsets[0], conversion.scales[0])(numbers)
-        codes = dict(
-            zip(self.values, np.nan_to_num(whole, nan=MISSING).astype(int).tolist(), strict=True)
-        )
-        yield Entry(0, self.column, constants={**codes, None: MISSING})
+        codes = np.nan_to_num(whole, nan=MISSING).astype(int).tolist()
+        constants = dict(zip([*self.values, None], codes, strict=True))
+        yield Entry(0, self.column, missing=self.missing, constants=constants)

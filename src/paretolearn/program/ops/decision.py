@@ -26,6 +26,8 @@ class Decision(Op):
     """What an export calls the things that it chooses among."""
     has_probabilities: ClassVar[bool] = True
     """If not, an export has no function for them."""
+    has_score: ClassVar[bool] = False
+    """Whether an export also gives its one score, as ``NAME_anomaly_score``."""
     roundings: ClassVar[Mapping[str, np.ufunc]] = {}
     """Its fields in the units of the scores, and how each rounds so that integers compare alike."""
 

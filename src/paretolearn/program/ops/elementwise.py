@@ -75,9 +75,9 @@ class Log(Elementwise):
 
 @dataclass(frozen=True, eq=False)
 class Centre(Elementwise):
-    """Moves the entries at `positions`, which lie far from 0, to around 0."""
+    """Moves the entries at `positions`, which lie far from 0, to around 0. None means all."""
 
-    positions: np.ndarray
+    positions: np.ndarray | None
     centres: np.ndarray
 
     def formula(self, x: Any, centres: Any) -> Any:

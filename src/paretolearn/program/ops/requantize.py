@@ -168,7 +168,7 @@ class _Preparation:
         assert isinstance(gain, Requantize)
         zeros = zero + np.where(whole, (centres - origins) * gains, (centres - offsets) * scales)
         if gain.shifts is not None:
-            multipliers, shifts = _fixed_point(gains[: len(gain.shifts)])
+            multipliers, shifts = fixed_point(gains[: len(gain.shifts)])
             kept = None if gain.centres is None else (origins * whole).astype(np.int16)
             gain = Requantize(multipliers, shifts, kept, int(zero))
         quantise = Quantise(offsets, scales)
@@ -184,7 +184,7 @@ class _Preparation:
         return steps, zeros, unit
 
 
-def _fixed_point(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fixed_point(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Multipliers and shifts. A shift is as short as it can be, since AVR pays for each bit."""
     room = np.floor(np.log2(_LARGEST_MULTIPLIER / np.maximum(gains, 1e-9)))
     shifts = np.clip(room, 0, LARGEST_SHIFT).astype(np.uint8)

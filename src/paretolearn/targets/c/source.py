@@ -33,7 +33,11 @@ class Source:
 
     def __init__(self, name: str, **context: Any) -> None:
         self.context = {"c": self, "name": name, "NAME": name.upper()}
-        self.context |= {"answer_type": "int", "has_probabilities": True} | context
+        self.context |= {
+            "answer_type": "int",
+            "has_probabilities": True,
+            "score_type": "",
+        } | context
         self.routines: dict[str, str] = {}
         self._macros: dict[str, Any] = {}
 
@@ -87,6 +91,7 @@ def context_of(model: Described, stem: str, real: str = "") -> dict[str, Any]:
         "output": output_type and f", {output_type} *labels",
         "answer_type": program.decision.answer_type(real),
         "has_probabilities": program.decision.has_probabilities,
+        "score_type": program.decision.has_score and (real or "int16_t"),
         "digest": f"0x{digest((program, [*map(str, model.names)]))[:8].upper()}ul",
     }
 

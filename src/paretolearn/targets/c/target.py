@@ -83,7 +83,9 @@ class _Compiled(Target):
                     command, cwd=folder, check=True, capture_output=True, errors="replace"
                 )
             answers = np.fromfile(folder / "outputs").reshape(n_rows, -1)
-        probabilities, predicted = np.hsplit(answers, [len(model.names)])
+        probabilities, predicted = np.hsplit(
+            answers, [len(model.names) + model.program.decision.has_score]
+        )
         predicted = predicted.reshape(n_rows, *model.program.output_shape)
         return Outputs.of(model, predicted, probabilities.astype(np.float32))
 

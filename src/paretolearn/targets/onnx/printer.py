@@ -129,6 +129,13 @@ def _take(g: Graph, step: Any, x: str, width: int) -> str:
         case ops.Losses():
             both = g.Concat(g.Neg(x), x, axis=1)
             return g.Add(g.Relu(both), g.Log(g.Add(g.Exp(g.Neg(g.Abs(both))), g.real(1))))
+        case ops.Mixture(centres, doublings, offsets):
+            far = g.real(step.far)
+            x = g.Unsqueeze(g.Where(g.Less(x, far), g.Max(x, g.Neg(far)), far), [1])
+            widths = g.Pow(g.real(2), g.cast(levels_of(g, doublings), g.dtype))
+            gaps = g.Div(g.Sub(x, values_of(g, centres)), widths)
+            sums = g.ReduceSumSquare(gaps, [2], keepdims=0)
+            return g.ReduceMin(g.Add(sums, values_of(g, offsets)), [1])
         case ops.Trees():
             return summed_leaves(g, step, x)
         case ops.Conditions():
@@ -154,6 +161,10 @@ def _dense(g: Graph, matrix: Any) -> str:
 def _outputs(g: Graph, described: Described, x: str, width: int) -> dict[str, Typed]:
     """Each with the shape of one row's."""
     decision, n_names = described.program.decision, len(described.names)
+    if isinstance(decision, ops.Alarm):
+        score = g.Reshape(x, [-1])
+        alarm = g.cast(g.Greater(score, g.real(decision.threshold)), np.int64)
+        return {"alarm": (alarm, np.int64, []), "anomaly_score": (score, g.dtype, [])}
     if isinstance(decision, ops.Value):
         return {"value": (g.Reshape(_value(g, decision, x), [-1]), g.dtype, [])}
     is_labels, is_unsure = bool(described.program.output_shape), None

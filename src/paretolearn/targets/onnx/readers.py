@@ -73,7 +73,10 @@ def _categories(g: Graph, reader: OneHot | Ordinal, cells: str, model: Described
     if isinstance(reader, Ordinal):
         numbers = np.arange(len(found)) if reader.numbers is None else reader.numbers
         is_known = g.cast(g.ReduceMax(matches, [1]), bool)
-        return g.Where(is_known, g.MatMul(matches, g.real(numbers[:, None])), g.real(reader.fill))
+        other = g.real(reader.fill)
+        if reader.unseen is not None:
+            other = g.Where(_is_among(g, cells, reader.missing), other, g.real(reader.unseen))
+        return g.Where(is_known, g.MatMul(matches, g.real(numbers[:, None])), other)
     if not np.any(reader.fill):
         return matches
     return g.Where(_is_among(g, cells, reader.missing), g.real(reader.fill), matches)

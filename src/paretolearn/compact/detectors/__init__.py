@@ -1,0 +1,1 @@
+"""The search for small anomaly detectors, which learn from normal rows alone."""

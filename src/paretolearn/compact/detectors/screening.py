@@ -1,0 +1,67 @@
+"""Finding the training rows that may be unmarked anomalies, so that they are not learned."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.metrics import pairwise_distances_chunked
+
+from paretolearn.compact.detectors.mixtures import smallest_gaps
+
+_MOST_NEIGHBOURS = 1000
+# A row's isolation is the distance within which this share of the rows lies. So a smaller
+# cluster of anomalies does not vouch for itself.
+_SHARE_NEARBY = 0.03
+_SHARE_ISOLATED, _MOST_OUTLIERS = 0.02, 0.05
+_GAP = 1.5
+_FEWEST_ROWS = 20
+_MEGABYTES_AT_ONCE = 16
+
+
+class Screened(NamedTuple):
+    """Masks of the rows.
+
+    Attributes
+    ----------
+    is_isolated
+        The rows in the sparsest places. They are not learned, but may well be normal, so they
+        count towards the threshold.
+    is_outlier
+        Those of them that a clear gap separates from all other rows. They are taken for anomalies.
+    """
+
+    is_isolated: np.ndarray
+    is_outlier: np.ndarray
+
+
+def screened(X: np.ndarray, rng: Generator) -> Screened:
+    if len(X) < _FEWEST_ROWS:
+        return Screened(*np.zeros((2, len(X)), bool))
+    isolation = _isolation_of(X, rng)
+    falling = np.sort(isolation)[::-1]
+    top = falling[: int(_MOST_OUTLIERS * len(X)) + 1]
+    gaps = np.flatnonzero((top[:-1] > _GAP * top[1:]) & (top[:-1] > _typical_distance(X)))
+    is_outlier = isolation >= top[gaps[-1]] if len(gaps) else np.zeros(len(X), bool)
+    return Screened(is_outlier | (isolation > falling[int(_SHARE_ISOLATED * len(X))]), is_outlier)
+
+
+def _typical_distance(X: np.ndarray) -> float:
+    """More than that between two standardised rows, or than a few flags that differ."""
+    return max(np.sqrt(2 * X.shape[1]), 4)
+
+
+def _isolation_of(X: np.ndarray, rng: Generator) -> np.ndarray:
+    low, middle, high = np.quantile(X, [_MOST_OUTLIERS, 0.5, 1 - _MOST_OUTLIERS], axis=0)
+    # Wild values must not set a column's scale, unless it hardly ever varies otherwise.
+    deviations = np.where(low < high, np.clip(X, low, high).std(axis=0), X.std(axis=0))
+    deviations = np.maximum(deviations, smallest_gaps(X) / 2)
+    Z = ((X - middle) / np.where(deviations > 0, deviations, 1)).clip(-1e6, 1e6)
+    others = Z[rng.permutation(len(Z))[:_MOST_NEIGHBOURS]]
+    rank = max(int(_SHARE_NEARBY * len(others)), 2)
+    chunks = pairwise_distances_chunked(
+        Z,
+        others,
+        reduce_func=lambda distances, _: np.partition(distances, rank, axis=1)[:, rank].copy(),
+        working_memory=_MEGABYTES_AT_ONCE,
+    )
+    return np.concatenate([*chunks])

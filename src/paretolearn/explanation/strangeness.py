@@ -1,0 +1,48 @@
+"""What makes a row strange to a detector: each column's distance from the nearest prototype."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paretolearn.evaluation.splitting import sample_rows
+from paretolearn.explanation.explainer import Explainer, Profile
+from paretolearn.program.lowering import uncompiled
+from paretolearn.program.program import Program
+
+BASE = "(nearest prototype)"
+
+_ROWS_FOR_IMPORTANCE = 300
+
+
+class StrangenessExplainer(Explainer):
+    """A detector's score is a sum over its inputs, so their shares need no typical row."""
+
+    def reasons(self, X: Any, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(_terms_of(self.program, X), index, [BASE, *self.columns])
+
+    @property
+    def _scores_by_rule(self) -> dict[str, np.ndarray]:  # type: ignore[override]
+        return {}
+
+    @property
+    def point_titles(self) -> list[str]:
+        return []
+
+
+def profile_of(program: Program, anomalies: np.ndarray) -> Profile:
+    """A column's importance is its mean share in what makes the `anomalies` strange."""
+    terms = _terms_of(program, anomalies[sample_rows(len(anomalies), _ROWS_FOR_IMPORTANCE, 0)])[
+        :, 1:
+    ]
+    shares = (terms / terms.sum(axis=1, keepdims=True).clip(1e-9)).sum(axis=0)
+    return Profile(np.zeros(0), np.zeros(0, bool), shares / (shares.sum() or 1))
+
+
+def _terms_of(program: Program, X: Any) -> np.ndarray:
+    """In floats, since integers stop at the highest score and would not tell which input did it."""
+    *scaling, mixture = uncompiled(program).steps
+    x = program.vectors(X)
+    for step in scaling:
+        x = step(x)
+    return mixture.terms(x)  # type: ignore[attr-defined]
