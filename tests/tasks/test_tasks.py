@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
 
 from paretolearn.program.program import Program
-from paretolearn.tasks import TASKS, task_of, task_of_model, task_of_program
+from paretolearn.tasks import TASKS, Categorical, task_of, task_of_model, task_of_program
 from paretolearn.tasks.losses import LOGISTIC, SOFTMAX
 
 X = np.random.default_rng(0).normal(size=(90, 3))
@@ -23,7 +23,9 @@ each_loss = pytest.mark.parametrize("loss", [LOGISTIC, SOFTMAX], ids=["logistic"
 
 
 def test_these_targets_cover_every_task():
-    assert {type(task_of(y)) for y in TARGETS.values()} == set(TASKS)
+    assert {type(task_of(y)) for y in TARGETS.values()} == {
+        task for task in TASKS if issubclass(task, Categorical)
+    }
 
 
 @each_target

@@ -32,6 +32,10 @@ _FEWEST_RECORDINGS = 5
 _MODEL_FLASH, _MODEL_RAM, _MODEL_BYTES, _SHARE_FOR_FEATURES = 450, 100, 8, 0.9
 _AMPLE_FLASH, _AMPLE_RAM, _AMPLE_CYCLES_FOR_A_SAMPLE = 3072, 2**20, 400
 _STEPS_OF_A_FLAT_CHANNEL = 2**10
+_SHUFFLED = (
+    "The windows were shuffled into folds. If several come from one recording, say so with "
+    "`groups`. Otherwise new recordings will raise more false alarms than were asked for."
+)
 
 
 def encoder_of(normal: Table) -> Encoder:
@@ -79,29 +83,33 @@ class BankInputs(Inputs):
 
 
 def in_recordings(data: TrainingWindows) -> TrainingWindows:
-    """With the groups that no fold may split, and as `items` the recordings, if those are counted.
+    """With the groups that no fold may split, and as `items` any recordings that the rate counts.
 
-    Fewer than five recordings are each split by time.
+    Fewer than five recordings are each split by time, unless they are the `groups` of an array.
     """
     is_normal = Anomaly().encode(data.y) == 0
-    if data.places is None:
-        chained, starts = overlaps_in(data.windows)
-        given = [] if data.groups is None else [pd.factorize(np.asarray(data.groups))[0]]
-        levels = [*given, chained]
-    else:
+
+    def count(level: np.ndarray) -> int:
+        return len(np.unique(level[is_normal]))
+
+    if data.places is not None:
         starts, levels = data.places[0], [*data.places[1].T]
-    counts = [len(np.unique(level[is_normal])) for level in levels]
-    enough = [level for level, n in zip(levels, counts, strict=True) if n >= _FEWEST_RECORDINGS]
-    if enough:
-        recordings = enough[0] if data.places is None else enough[-1]
-        is_counted = len(np.unique(recordings)) < len(recordings)
-        return replace(data, groups=enough[0], items=recordings if is_counted else None)
+    elif data.groups is not None and count(given := pd.factorize(np.asarray(data.groups))[0]) > 1:
+        return replace(data, items=given if count(given) >= _FEWEST_RECORDINGS else None)
+    else:
+        chained, starts = overlaps_in(data.windows)
+        levels = [chained]
+    if enough := [level for level in levels if count(level) >= _FEWEST_RECORDINGS]:
+        are_windows = count(enough[-1]) == is_normal.sum()
+        notes = [_SHUFFLED] * bool(are_windows and data.places is None)
+        recordings = None if are_windows else enough[-1]
+        return replace(data, groups=enough[0], items=recordings, notes=[*data.notes, *notes])
     units = Units.of(levels[-1], levels[-1:], starts, data.windows.shape[2])
     weights = np.ones(len(starts)) if data.weights is None else data.weights
     note = (
-        f"There are fewer than {_FEWEST_RECORDINGS} normal recordings, so each is split by time, and "
-        "the false alarm rate counts windows. That cannot show how often a new recording raises "
-        "one, as it may if the sensor is mounted anew. Add recordings."
+        f"There are fewer than {_FEWEST_RECORDINGS} normal recordings, so each is split by time, "
+        "and the false alarm rate counts windows. That cannot show how often a new recording "
+        "raises one, as it may if the sensor is mounted anew. Add recordings."
     )
     # The same part of every recording is held out together, so each fold learns every state.
     groups = np.where(units.parts < 0, units.parts.max() + 1 + levels[-1], units.parts)

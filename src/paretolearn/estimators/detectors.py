@@ -200,7 +200,7 @@ class TableDetector(EncodingDetector, TableEstimator):
         Its `device`, limits and other settings apply. Any other outlier detector of scikit-learn's
         is fitted once, with no front.
     false_alarm_rate : float, optional
-        The share of new normal rows that may raise an alarm. By default the search's, which is 0.01.
+        The share of new normal rows that may raise an alarm. By default the search's 0.01.
     group_copies : bool, default=True
         If many rows are copies of others and `fit` gets no `groups`, keep the copies of a row in
         one fold.
@@ -289,7 +289,7 @@ class WindowDetector(EncodingDetector, WindowEstimator):
         has windows, a recording is one of their `groups`. With fewer than five recordings, it is
         the share of windows. By default it is the search's, which is 0.01.
     window, hop, sample_rate
-        As for `WindowClassifier`. A recording gets the answer and the score of its strangest window.
+        As for `WindowClassifier`. A recording is answered and scored by its strangest window.
 
     Attributes
     ----------
@@ -333,8 +333,10 @@ class WindowDetector(EncodingDetector, WindowEstimator):
         """
         return super().fit(X, y, sample_weight, groups)
 
-    def _in_groups(self, data: TrainingWindows) -> TrainingWindows:
+    def _in_groups(self, data: TrainingWindows, X: Any) -> TrainingWindows:
         Anomaly().check(data.y)
+        if isinstance(X, WindowSet):
+            data = replace(data, places=(X.starts, X.levels))
         return in_recordings(data)
 
     def _search_windows(

@@ -97,7 +97,7 @@ class WindowEstimator(EncodingEstimator):
         if isinstance(X, WindowSet) and isinstance(unlabelled, WindowSet):
             data = replace(data, ties=declared_ties(X, unlabelled))
         if search.cv is None or isinstance(search.cv, Integral):
-            data = self._in_groups(data)
+            data = self._in_groups(data, X)
         elif data.items is not None and not hasattr(search.cv, "split"):
             search.cv = [
                 [np.flatnonzero(np.isin(data.items, side)) for side in f] for f in search.cv
@@ -118,7 +118,7 @@ class WindowEstimator(EncodingEstimator):
         self._select(search.point_index_)
         return self
 
-    def _in_groups(self, data: TrainingWindows) -> TrainingWindows:
+    def _in_groups(self, data: TrainingWindows, X: Any) -> TrainingWindows:
         """With the groups that no fold may split."""
         return data.in_honest_groups(self._task_for(data.y))
 

@@ -15,7 +15,11 @@ def as_labels(y: Any) -> tuple[np.ndarray, np.ndarray | None]:
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
-            raise ValueError(f"y has one class, {classes.tolist()[0]!r}; at least two are needed.")
+            raise ValueError(
+                f"y has one class, {classes.tolist()[0]!r}; at least two are needed. To learn what "
+                "is normal from these rows alone, use `task=anomaly` or a detector, such as "
+                "TableDetector."
+            )
         return codes[:, None] == np.arange(len(classes)), classes
     is_binary = (y == 0) | (y == 1)
     if not is_binary.all():

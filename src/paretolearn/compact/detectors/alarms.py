@@ -63,7 +63,7 @@ class DetectingMixin(OutlierMixin, ExplainingMixin):
         false_alarm_rate : float, optional
             The share of new normal rows, or of recordings, that may raise an alarm.
         false_alarms_per_hour : float, optional
-            For windows with a known sample rate: how many may raise one in an hour of normal signal.
+            For windows with a known sample rate: how many may raise one in a normal hour.
         """
         check_is_fitted(self)
         decided, notices = self._decided_at(false_alarm_rate, false_alarms_per_hour)
@@ -73,7 +73,7 @@ class DetectingMixin(OutlierMixin, ExplainingMixin):
 
     @property
     def expected_(self) -> pd.DataFrame:
-        """The validated share of false alarms, and of any labelled anomalies that raise an alarm."""
+        """The validated share of false alarms, and that of any labelled anomalies found."""
         search = self._compact
         if (expected := getattr(search, "_expected", None)) is not None:
             return pd.DataFrame.from_dict(expected, "tight")
