@@ -7,6 +7,9 @@ from .estimators.compact import CompactClassifier as CompactClassifier
 from .estimators.detectors import CompactDetector as CompactDetector
 from .estimators.detectors import TableDetector as TableDetector
 from .estimators.detectors import WindowDetector as WindowDetector
+from .estimators.regressors import CompactRegressor as CompactRegressor
+from .estimators.regressors import TableRegressor as TableRegressor
+from .estimators.regressors import WindowRegressor as WindowRegressor
 from .estimators.table import TableClassifier as TableClassifier
 from .estimators.window import WindowClassifier as WindowClassifier
 from .evaluation.drift import DriftWarning as DriftWarning

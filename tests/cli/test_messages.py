@@ -41,9 +41,11 @@ AMOUNTS = np.random.default_rng(0).gamma(2, 40, 900).round().astype(int)
         (AMOUNTS // 50, False),
     ],
 )
-def test_an_amount_that_is_taken_as_classes_gets_a_notice(y, is_told):
+def test_a_file_reads_an_amount_as_a_number_and_a_classifier_warns_of_one(y, is_told):
     X = pd.DataFrame({"x": np.arange(900) % 7})
-    assert ("looks like an amount" in " ".join(dataset_of(X.assign(y=y)).notices)) == is_told
+    data = dataset_of(X.assign(y=y))
+    assert ("taken as a number" in " ".join(data.notices)) == is_told
+    assert (data.task.name == "regression") == is_told
     notes = TableClassifier(DummyClassifier()).fit(X, y).notes_
     assert ("looks like an amount" in " ".join(notes)) == is_told
 

@@ -128,8 +128,7 @@ def test_an_ambiguity_names_the_flag_that_settles_it(load, text, flag, options, 
         ("a,b,class\n1,2,x\n1,2\n3,4,y\n", "line 3 has 2 cells"),
         ("a,b,class\n1,2,x\n1,2,3,x\n3,4,y\n", "line 3 has 4 cells"),
         ('a,b,class\n1,2,x\n1,2,"x\n3,4,y\n', "line 3 opens a quote"),
-        ("a,class\n" + "".join(f"1,{n}.5\n" for n in range(30)), "does not look like classes"),
-        ("a;class\n" + "".join(f"1;{n},{n}5\n" for n in range(30)), "does not look like classes"),
+        ("a,class\n" + "".join(f"1,case{n}\n" for n in range(30)), "does not look like classes"),
     ],
 )
 def test_a_malformed_table_is_refused(load, text, message):

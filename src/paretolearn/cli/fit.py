@@ -13,6 +13,7 @@ from paretolearn.cli.options import (
     FORMAT_FLAGS,
     RECORDING_FLAGS,
     ROLE_FLAGS,
+    TASK_FLAG,
     Cost,
     Data,
     Jobs,
@@ -25,6 +26,7 @@ from paretolearn.cli.options import (
     Scheduler,
     Score,
     Seed,
+    asks_for_programs,
     device_limits,
     means_recordings,
     reading_flags,
@@ -33,7 +35,7 @@ from paretolearn.cli.options import (
 from paretolearn.pareto.costs import PRICE
 
 
-@reading_flags(*RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
+@reading_flags(TASK_FLAG, *RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
 def fit(
     context: Context,
     data: Data,
@@ -77,14 +79,14 @@ def fit(
         list[str] | None,
         Option(
             metavar="COLUMNS",
-            help="The probability of the positive class must not fall as these rise.",
+            help="The value, or the positive class's probability, must not fall as these rise.",
         ),
     ] = None,
     decreasing: Annotated[
         list[str] | None,
         Option(
             metavar="COLUMNS",
-            help="The probability of the positive class must not rise as these rise.",
+            help="The value, or the positive class's probability, must not rise as these rise.",
         ),
     ] = None,
     teacher: Annotated[
@@ -146,12 +148,16 @@ def fit(
     from paretolearn.estimators.holdout import Holdout
     from paretolearn.estimators.methods import chosen_cost
     from paretolearn.storage.run_folder import RunFolder
+    from paretolearn.tasks.regression import is_for_classes
 
     folder = RunFolder(out) if out else None
     writing = folder.fitting(may_exist=resume or overwrite) if folder else nullcontext()
     with writing, workers(jobs, scheduler) as n_jobs:
         if not (cost or learner or method or (folder and resume and _was_not_for_bytes(folder))):
             cost = "bytes"
+        needs_classes = positive or learner or (method or "pareto") != "pareto"
+        if needs_classes or not asks_for_programs(cost) or is_for_classes(score):
+            reading.setdefault("task", "classification")
         formats = {flag.name: reading[flag.name] for flag in FORMAT_FLAGS if flag.name in reading}
         spelling = {name: formats[name] for name in ("encoding", "decimal") if name in formats}
         price_of = load_prices(prices, **spelling) if prices else None

@@ -11,6 +11,7 @@ from paretolearn.cli.options import (
     FORMAT_FLAGS,
     RECORDING_FLAGS,
     ROLE_FLAGS,
+    TASK_FLAG,
     Data,
     means_recordings,
     reading_flags,
@@ -19,7 +20,7 @@ from paretolearn.cli.options import (
 _MOST_ROWS = 40
 
 
-@reading_flags(*RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
+@reading_flags(TASK_FLAG, *RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
 def inspect(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print it all, as JSON.")] = False,
@@ -67,14 +68,18 @@ def _show_rows(found: dict[str, Any]) -> None:
     kinds = Counter(column["kind"] for column in found["columns"] if column["used"])
     say(f"Rows:     {found['rows']:,}{', held sparse' if found['sparse'] else ''}")
     say(f"Features: {', '.join(counted(n, f'{kind} column') for kind, n in kinds.items())}")
-    say(f"Target:   {len(found['counts']):,} {found['task']}, from {listed(found['target'])}")
+    count = f"{len(found['counts']):,} " * bool(found["counts"])
+    say(f"Target:   {count}{found['task']}, from {listed(found['target'])}")
+    if found["range"]:
+        say("          {0:,.6g} to {2:,.6g}, with a median of {1:,.6g}".format(*found["range"]))
     if found["labels_per_row"] is not None:
         say(f"          {found['labels_per_row']:.2f} to a row, on average")
     _show_columns(found["columns"], found["free_text"])
-    _show_abridged(
-        ["label" if found["task"] == "labels" else "class", "rows", "share"],
-        [[name, f"{n:,}", f"{n / found['rows']:.1%}"] for name, n in found["counts"].items()],
-    )
+    if found["counts"]:
+        _show_abridged(
+            ["label" if found["task"] == "labels" else "class", "rows", "share"],
+            [[name, f"{n:,}", f"{n / found['rows']:.1%}"] for name, n in found["counts"].items()],
+        )
 
 
 def _show_columns(columns: list[dict[str, Any]], free_text: list[str]) -> None:

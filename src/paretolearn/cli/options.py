@@ -64,8 +64,8 @@ Score = Annotated[
     Option(
         metavar="NAME",
         help="The measure to do well on: one of scikit-learn's scorers, such as "
-        "balanced_accuracy, f1_macro or neg_log_loss.",
-        show_default="the share of mistakes",
+        "balanced_accuracy, f1_macro, neg_log_loss or neg_mean_absolute_error.",
+        show_default="the share of mistakes, or the RMSE",
     ),
 ]
 Positive = Annotated[
@@ -142,6 +142,13 @@ FORMAT_FLAGS = (
     _flag("header", int, "LINE", "The line of the column names, or 0 for none."),
     _flag("sheet", str, "NAME", "The sheet of a workbook."),
 )
+TASK_FLAG = _flag(
+    "task",
+    str,
+    "NAME",
+    "classification or regression. By default a target of amounts is a number to predict, and a "
+    "few whole grades are classes.",
+)
 # What the columns of a training file are for.
 ROLE_FLAGS = (
     _flag(
@@ -168,7 +175,7 @@ RECORDING_FLAGS = (
         "window",
         str,
         "N|TIME",
-        "Classify windows of this many samples, or of a time such as 1.5s. By default a short "
+        "Predict from windows of this many samples, or of a time such as 1.5s. By default a short "
         "take is one window.",
     ),
     _of_recordings(

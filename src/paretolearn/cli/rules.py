@@ -54,6 +54,10 @@ def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run
         return replace(run, decision=None)
     if not run.cost.is_for_programs:
         raise ValueError("Only a compact model can decide by a rule. Fit with --cost bytes.")
+    if not run.task.takes_rules:
+        raise ValueError(
+            f"This RUN predicts {run.task.plural}, and has no threshold for a rule to move."
+        )
     rule = dict(rule)
     if "costs" in rule:
         rule["costs"] = load_costs(rule["costs"])

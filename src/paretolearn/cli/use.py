@@ -114,6 +114,13 @@ def predict(
     proba: Annotated[
         bool, Option("--proba", help="Add a probability for each class or label.")
     ] = False,
+    coverage: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="For a number, add an interval that holds this share of true values, such as 0.9.",
+        ),
+    ] = None,
     ids: Ids = None,
     index: Index = None,
     out: OutFile = None,
@@ -121,11 +128,14 @@ def predict(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Predict the class or labels of each row, with a RUN's picked point or another."""
+    """Predict each row's class, labels or number, with a RUN's picked point or another."""
     run = open_run(path, index, trust, data, out)
+    of_intervals = {} if coverage is None else {"coverage": coverage}
+    if of_intervals and not hasattr(run.model, "predict_interval"):
+        raise ValueError(f"--coverage is for numbers, and this RUN predicts {run.task.plural}.")
 
     def answer(rows: Any) -> "DataFrame":
-        table = run.predict(rows, proba=proba)
+        table = run.predict(rows, proba=proba, **of_intervals)
         if n := int(table.isna().any(axis=1).sum()):
             notify(f"The model is unsure in {n:,} of {len(table):,} rows, which are left blank.")
         return table

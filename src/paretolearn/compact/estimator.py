@@ -51,6 +51,8 @@ from paretolearn.runtime.arguments import check_count
 from paretolearn.search.driver import driving, refitting
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.tasks import Supervised
+from paretolearn.tasks.predictions import Predictions
+from paretolearn.tasks.wild_targets import wild_notice
 
 _ROWS_FOR_PROFILES = 5000
 _ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -117,7 +119,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
         y : array-like of shape (n_rows,) or (n_rows, n_labels)
-            Classes, or 0/1 labels. Without it, the points imitate a frozen `teacher`.
+            Classes, 0/1 labels or numbers. Without it, the points imitate a frozen `teacher`.
         sample_weight : array-like of shape (n_rows,), optional
             The weight of each row, in training and in the validated loss. Only their ratios matter.
         groups : array-like of shape (n_rows,), optional
@@ -128,7 +130,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         return self._fit(X, y, sample_weight, groups, unlabelled=unlabelled)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Predict a class for each row, or its labels as 0 and 1. An unsure answer is None."""
+        """Predict each row's class or value, or its labels as 0 and 1. An unsure answer is None."""
         rows = self._checked(X)
         predicted = self.model_.predict(rows)
         named = self._task.decode(predicted)
@@ -206,6 +208,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         arrays["unlabelled"] = unlabelled
         with driving(self, **arrays, y=y, sample_weight=weights, groups=groups) as driver:
             driver.clock.charge(spent)
+            driver.notes += data.notes
             if inputs is not None:
                 driver.depend_on("data (cells)", X)
             data = replace(data, seed=driver.seed)
@@ -248,24 +251,38 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         self._profiles = _profiles_of(self.models_, data)
 
     def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, inputs: Inputs | None, supervision: Supervision
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        inputs: Inputs | None,
+        supervision: Supervision,
+        earlier: Supervised | None = None,
     ) -> tuple[Any, np.ndarray, np.ndarray | None, TrainingData]:
-        """The checked rows, the target as a `Scorer` takes it, the weights, and all three."""
+        """The checked rows, the target as a `Scorer` takes it, the weights, and all three.
+
+        Models that are trained further keep their `earlier` task.
+        """
         finite = True if inputs is None else "allow-nan"
         checks = {"ensure_min_samples": 2, "ensure_all_finite": finite, **_ROWS}
         if y is None:
             X = validate_data(self, X, **checks)
-            task, y, targets = supervision.imitated()
+            task, said = supervision.imitated(self._task_name)
         else:
             X, y, task = self._checked_with_target(X, without_gaps(y), checks)
             task.check(y)
-            y = task.encode(y)
-            targets = task.targets(y)
+            said = Predictions(task.encode(y))
         inputs = Inputs.of_numbers(X.shape[1]) if inputs is None else inputs
         self.n_features_in_ = len(inputs)
-        weights = checked_weights(sample_weight, len(y))
+        weights, notes = checked_weights(sample_weight, len(said.predicted)), []
+        if (is_wild := task.wild_rows(said.predicted, lambda: X)).any():
+            notes.append(wild_notice(said.predicted, is_wild))
+            weights = np.where(is_wild, 0, 1.0 if weights is None else weights)
+            said = Predictions(np.where(is_wild, np.median(said.predicted), said.predicted))
+        y = said.predicted
+        task = earlier or self._adapted(task, X, inputs, y, weights)
         labelled, recipe = (
-            examples_of(X, inputs, targets, task, weights),
+            examples_of(X, inputs, task.targets_from(said), task, weights),
             recipe_for(inputs),
         )
         names = getattr(self, "feature_names_in_", None)
@@ -276,6 +293,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             recipe,
             room_for(task, self.scoring),
             directions=arguments.directions_of(self.monotonic_cst, inputs, names, task),
+            notes=tuple(notes),
         )
         return X, y, weights, data
 
@@ -284,6 +302,12 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
     ) -> tuple[Any, Any, Supervised]:
         """X and y after scikit-learn's `checks`, and the task for that y."""
         raise NotImplementedError
+
+    def _adapted(
+        self, task: Supervised, X: Any, inputs: Inputs, y: np.ndarray, weights: np.ndarray | None
+    ) -> Supervised:
+        """The task in the form that suits these rows best."""
+        return task
 
     def _checked_unlabelled(self, rows: Any, inputs: Inputs | None) -> Any:
         if rows is None or not np.shape(rows)[0]:
@@ -306,7 +330,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
     ) -> Self:
         """Train the stored models further on these rows. None grows, and each is checked."""
         supervision = Supervision(self.teacher_ and self.teacher, given or GivenRows(X, unlabelled))
-        _, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision)
+        task: Any = self._task
+        _, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision, task)
         data = replace(data, seed=self.seed_)
         platform = arguments.platform_of(self.device, data)
         scorer_for = self._scorer_for(X, y, weights, groups, data, has_y=True)

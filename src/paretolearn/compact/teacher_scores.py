@@ -61,7 +61,7 @@ def with_teacher_score(
     logits = np.vstack([each.own_teacher_logits for each in found.sets])  # type: ignore[misc]
     loss = scorer.loss(predictions_of(tuned_decision(logits, scorer), logits))
     score = TeacherScore(supervision.name, supervision.n_bytes or 0, loss)
-    if not (has_y and supervision.came_fitted):
+    if not (has_y and supervision.came_fitted and scorer.task.names):
         return front, score
 
     def agreement(point: Point) -> float:

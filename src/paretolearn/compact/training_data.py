@@ -54,6 +54,8 @@ class TrainingData:
         Synthetic texts, which join the recipe's synthetic rows.
     ties : Ties or None
         Which unlabelled rows a fold must leave out.
+    notes : tuple of str
+        What the user should know of the targets.
     """
 
     task: Supervised
@@ -66,6 +68,7 @@ class TrainingData:
     seed: int = 0
     variants: Variants | None = None
     ties: Ties | None = None
+    notes: tuple[str, ...] = ()
 
     def generator(self, stream: Stream, *task: int) -> Generator:
         return np.random.default_rng([self.seed, stream, *task])

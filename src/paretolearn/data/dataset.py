@@ -22,9 +22,9 @@ class Schema:
     columns : list of Column
         Every column of the file in order, the target and those left out included.
     classes : list of int or str
-        The classes, sorted. Empty for labels.
+        The classes, sorted. Empty for any other target.
     labels : list of str
-        The names of the labels. Empty for classes.
+        The names of the labels. Empty for any other target.
     tag_separator : str or None
         What separates the labels, if they all come in one column.
     has_names : bool
@@ -85,7 +85,7 @@ class Dataset(Table):
         Nominal columns are categoricals, in declared order. A sparse matrix holds their values
         if all are numbers, and otherwise their positions in that order.
     y : ndarray of shape (n_rows,) or (n_rows, n_labels)
-        Classes, as integers or strings; or 0/1 labels, in the file's column order.
+        Classes, as integers or strings; numbers; or 0/1 labels, in the file's column order.
     columns : list of Column
         The name and kind of each feature.
     notices : list of str

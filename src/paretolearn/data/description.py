@@ -20,7 +20,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         ``sparse``
             Whether the features are held as a sparse matrix.
         ``task`` and ``target``
-            "classes" or "labels", and the names of the columns that held them.
+            "classes", "labels" or "numbers", and the names of the columns that held them.
         ``columns``
             For each other column: its ``name``, ``kind``, whether it is ``used``, its number of
             ``gaps`` (None unless used) and of ``categories`` (None unless nominal).
@@ -28,6 +28,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             The columns with words to learn from, whether or not they are used so.
         ``counts``
             The number of rows for each class or label, by name.
+        ``range``
+            The least, the median and the greatest of a target of numbers; or None.
         ``labels_per_row``
             The mean number of labels in a row, or None for classes.
         ``warnings``
@@ -56,6 +58,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         ],
         "free_text": dataset.free_text,
         "counts": counts,
+        "range": None if counts else np.quantile(dataset.y, [0, 0.5, 1]).tolist(),
         "labels_per_row": float(sizes.sum() / len(dataset.y)) if dataset.is_multilabel else None,
         "warnings": [*dataset.notices, *_warnings(dataset, counts)],
     }

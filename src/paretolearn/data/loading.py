@@ -18,12 +18,14 @@ from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, select_columns
 from paretolearn.data.table import Column, as_numbers, counted
 from paretolearn.data.targets import Target, find_target, read_target
+from paretolearn.tasks import check_task
 
 
 def load_dataset(
     path: str | Path,
     target: Selection | None = None,
     *,
+    task: str | None = None,
     categorical: Selection = (),
     ignore: Selection = (),
     text: Selection | bool = (),
@@ -37,7 +39,7 @@ def load_dataset(
     sheet: str | None = None,
     labels_xml: str | Path | None = None,
 ) -> Dataset:
-    """Read features and classes or labels from a file.
+    """Read features and a target from a file.
 
     The formats are CSV and other delimited text, Excel, OpenDocument, Parquet, ARFF, KEEL, LIBSVM
     and MATLAB. Text may be compressed as ``.gz``, ``.bz2`` or ``.xz``. Each column is read as
@@ -50,10 +52,13 @@ def load_dataset(
     path : str or Path
         The file to read.
     target : str, int or list of them, default=None
-        One column of classes or of separated tags, or several columns of labels. Give names,
+        One column of classes, numbers or separated tags, or several of labels. Give names,
         patterns such as ``"tag_*"``, positions counted from 1 or back from -1, or a range such as
         ``"3-8"``. By default it is what the file declares, else a column called class, target,
         label, labels or tags, else the last column.
+    task : {"classification", "regression"}, default=None
+        What the target is for. By default amounts are numbers to predict, and a few whole grades
+        or numbered classes of like sizes are classes.
     categorical : str, int or list of them, default=()
         Columns to read as categories, whatever they look like. Here and below, name columns as
         for `target`.
@@ -91,7 +96,7 @@ def load_dataset(
             A DataFrame of shape (n_rows, n_features), with floats, categoricals, datetimes and
             strings, and NaN or NaT for a missing value. A sparse file gives a CSR array.
         ``y``
-            Classes of shape (n_rows,), or 0/1 labels of shape (n_rows, n_labels).
+            Classes or numbers of shape (n_rows,), or 0/1 labels of shape (n_rows, n_labels).
         ``feature_names``, ``target_names``, ``is_multilabel``
             The names of the columns of ``X`` and ``y``, and whether ``y`` holds labels.
         ``groups``
@@ -121,6 +126,7 @@ def load_dataset(
     >>> data.X.to_dict("list"), data.y.tolist()
     ({'hours': [1.5, 4.0], 'channel': ['mail', 'phone']}, ['bugs', 'billing'])
     """
+    check_task(task)
     markers = as_list(missing)
     options = ReadOptions(
         encoding=encoding,
@@ -136,7 +142,7 @@ def load_dataset(
         forced = set(select_columns(categorical, source.feature_names, "categorical"))
         ignored = set(select_columns(ignore, source.feature_names, "ignore"))
         positions, assumed = find_target(source, target)
-        found = read_target(source, positions, markers, is_categorical=positions[0] in forced)
+        found = read_target(source, positions, options, task, is_categorical=positions[0] in forced)
         source = rows_with_target(source, found)
         roles = {p: Column(source.columns[p].name, "ignored") for p in ignored}
         roles |= {p: Column(source.columns[p].name, "target") for p in positions}

@@ -87,7 +87,7 @@ def load_test_dataset(
     with blaming(path):
         source = read_like(Path(path), schema, reading)
         positions = positions_of(schema.target_columns, source.feature_names, "the target")
-        target = read_target_like(source, positions, list(reading.missing), schema)
+        target = read_target_like(source, positions, reading, schema)
         table = _rows_like(rows_with_target(source, target), schema, columns, reading, order_by)
     return Dataset(
         **{f.name: getattr(table, f.name) for f in fields(table)}, y=target.y, schema=schema

@@ -1,14 +1,14 @@
-"""Find the target among a file's columns, and read it as classes or labels."""
+"""Find the target among a file's columns, and read it as classes, labels or numbers."""
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from paretolearn.data.amounts import are_amounts, read_amounts
 from paretolearn.data.dataset import Schema
 from paretolearn.data.kinds.cells import Cells
-from paretolearn.data.kinds.dates import are_durations, date_formats
-from paretolearn.data.kinds.numerals import parse_numbers
 from paretolearn.data.kinds.spelling import (
     MISSING_WORDS,
     TRUTH,
@@ -22,32 +22,43 @@ from paretolearn.data.readers.source import ReadOptions, Source
 from paretolearn.data.selection import Selection, named_target, select_columns
 from paretolearn.data.table import Column, counted, listed
 from paretolearn.runtime.memory import require_memory
+from paretolearn.tasks import Categorical, Regression
 
 _WHOLE_NUMBER = re.compile(r"(0|[-+]?[1-9][0-9]{0,14})(\.0+)?")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
-_FEW_CLASSES, _MANY_CLASSES = 30, 100
+_LARGEST_WHOLE = 2**53
 
 
 @dataclass(frozen=True)
 class Target:
-    """Classes or labels for the rows that have them, which `rows` marks."""
+    """Classes, labels or numbers for the rows that have them, which `rows` marks."""
 
     y: np.ndarray
     rows: np.ndarray
     labels: list[str] = field(default_factory=list)
     tag_separator: str | None = None
     notices: list[str] = field(default_factory=list)
+    task: str = Categorical.name
 
     def schema(self, columns: list[Column], source: Source, options: ReadOptions) -> Schema:
         """That of the training file which has this target."""
         return Schema(
             columns=columns,
-            classes=[] if self.labels else np.unique(self.y).tolist(),
+            classes=self.classes,
             labels=self.labels,
             tag_separator=self.tag_separator,
             has_names=source.has_names,
             missing=[*options.missing],
+            task=self.task,
         )
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.task == Regression.name
+
+    @property
+    def classes(self) -> list[Any]:
+        return [] if self.labels or self.is_numeric else np.unique(self.y).tolist()
 
 
 def find_target(source: Source, target: Selection | None) -> tuple[list[int], list[str]]:
@@ -78,9 +89,21 @@ def find_target(source: Source, target: Selection | None) -> tuple[list[int], li
 
 
 def read_target(
-    source: Source, positions: list[int], missing: list[str], *, is_categorical: bool
+    source: Source,
+    positions: list[int],
+    options: ReadOptions,
+    task: str | None = None,
+    *,
+    is_categorical: bool = False,
+    in_time: bool = False,
 ) -> Target:
-    """Read several columns as labels, and one as tags or, if `is_categorical`, always classes."""
+    """Read several columns as labels, and one as classes, tags or numbers.
+
+    Without a `task`, the cells decide. One that `is_categorical` holds classes, whatever they are.
+    """
+    missing = [*options.missing]
+    if task == Regression.name:
+        return _numbers(source, positions, options)
     if len(positions) > 1:
         return _labels(source, positions, missing)
     (position,) = positions
@@ -91,8 +114,17 @@ def read_target(
             separator = tag_separator(cells.values)
         if separator:
             return _tags(source, position, separator, missing)
+        may_be_amounts = task is None and column.kind != "category"
+        if may_be_amounts and are_amounts(cells, column.name, in_time=in_time):
+            target = _numbers(source, positions, options)
+            notice = (
+                f"The target {column.name!r} is taken as a number to predict, from "
+                f"{target.y.min():,.6g} to {target.y.max():,.6g}. If its {len(cells.values):,} "
+                "different values are classes, add `task=classification`."
+            )
+            return replace(target, notices=[notice, *target.notices])
         _require_repeats(column.name, cells)
-    notices = [] if is_categorical else amount_notices(f"The target {column.name!r}", cells)
+    notices = []
     if all(map(_WHOLE_NUMBER.fullmatch, cells.values)):
         return _classes(cells, int, notices)
     if like_missing := [name for name in cells.values if name.lower() in MISSING_WORDS]:
@@ -106,10 +138,12 @@ def read_target(
 
 
 def read_target_like(
-    source: Source, positions: list[int], missing: list[str], schema: Schema
+    source: Source, positions: list[int], options: ReadOptions, schema: Schema
 ) -> Target:
     """Read a test file's target with the training file's classes, or its labels in their order."""
-    position = positions[0]
+    position, missing = positions[0], [*options.missing]
+    if schema.task == Regression.name:
+        return _numbers(source, positions, options)
     if schema.tag_separator:
         separator = source.tag_separators.get(position) or likeliest_separator(
             source.cells(position).values, schema.labels, schema.tag_separator
@@ -135,21 +169,17 @@ def read_target_like(
     return _classes(cells, int, notices)
 
 
-def amount_notices(subject: str, cells: Cells) -> list[str]:
-    """A notice if the classes look like amounts. Numbered classes of like sizes do not."""
-    values, counts = cells.values, cells.counts
-    if len(values) <= _FEW_CLASSES:
-        return []
-    if len(values) <= _MANY_CLASSES and counts.max() <= 2 * counts.min():
-        return []
-    are_numbers = any(np.isfinite(parse_numbers(values, mark)).mean() > 0.9 for mark in ".,")
-    if not (are_numbers or are_durations(values) or date_formats(values)):
-        return []
-    return [
-        f"{subject} looks like an amount, but its {len(values):,} different values are taken as "
-        "classes with no order, so a near miss is wholly wrong. If it is an amount, sort it into a "
-        "few ranges first."
-    ]
+def _numbers(source: Source, positions: list[int], options: ReadOptions) -> Target:
+    """Whole numbers stay integers."""
+    if len(positions) > 1:
+        raise ValueError(
+            f"`task=regression` predicts one number, and the target has {len(positions)} columns. "
+            "Choose one with `target`."
+        )
+    y, notices = read_amounts(source, positions[0], options)
+    y = y[rows := ~np.isnan(y)]
+    are_whole = ((y == y.round()) & (np.abs(y) < _LARGEST_WHOLE)).all()
+    return Target(y.astype(int) if are_whole else y, rows, notices=notices, task=Regression.name)
 
 
 def _classes(cells: Cells, kind: type, notices: list[str]) -> Target:

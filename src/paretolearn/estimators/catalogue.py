@@ -5,6 +5,7 @@ from typing import NamedTuple
 from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.detectors import CompactDetector, TableDetector, WindowDetector
+from paretolearn.estimators.regressors import CompactRegressor, TableRegressor, WindowRegressor
 from paretolearn.estimators.table import TableClassifier, TableEstimator
 from paretolearn.estimators.window import WindowClassifier, WindowEstimator
 
@@ -20,4 +21,5 @@ class Estimators(NamedTuple):
 ESTIMATORS = {
     "classification": Estimators(CompactClassifier, TableClassifier, WindowClassifier),
     "anomaly": Estimators(CompactDetector, TableDetector, WindowDetector),
+    "regression": Estimators(CompactRegressor, TableRegressor, WindowRegressor),
 }

@@ -30,7 +30,7 @@ from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.evaluation.drift import DriftMixin
 from paretolearn.multilabel.targets import label_classes
 from paretolearn.search.estimator import SearchEstimator
-from paretolearn.tasks import Classification, MultiLabel, Task, task_of
+from paretolearn.tasks import Categorical, Classification, MultiLabel, Task, task_of
 from paretolearn.tasks.predictions import probabilities_of
 
 
@@ -69,9 +69,14 @@ class EncodingEstimator(DriftMixin, ExplainingMixin, SearchEstimator):
     def notes_(self) -> list[str]:  # type: ignore[override]
         return [*self._notes, *getattr(self.search_, "notes_", [])]
 
-    @abstractmethod
     def _target_of(self, y: Any, X: Any) -> tuple[np.ndarray, list[str]]:
         """The `y` of a fit on X as a plain array, and the names of its columns if it has any."""
+        teacher: Any = getattr(self.search, "teacher", None)
+        require_y(self, teacher, y)
+        if y is None:
+            said, task = predictions_by(teacher.estimator, X.X if isinstance(X, Table) else X)
+            y = task.decode(said.predicted)
+        return target_of(y)
 
     def _task_for(self, y: np.ndarray) -> Task:
         return task_of(y, self._default_search._task_name)
@@ -104,7 +109,19 @@ class EncodingEstimator(DriftMixin, ExplainingMixin, SearchEstimator):
         return self._encoded(X)
 
     def _unfitted_search(self) -> Any:
-        return self._default_search() if self.search is None else clone(self.search)
+        kind = self._default_search
+        its_task = getattr(self.search, "_task_name", Categorical.name)
+        if isinstance(self.search, SearchEstimator) and its_task != kind._task_name:
+            raise ValueError(
+                f"{type(self.search).__name__} is for {its_task}, and {type(self).__name__} is "
+                f"not. Give it a {kind.__name__} as its search."
+            )
+        return kind() if self.search is None else clone(self.search)
+
+    def _outputs_of(self, rows: Any) -> np.ndarray:
+        """The finest answers that the selected point has for the encoded rows."""
+        model = self._selected[0]
+        return getattr(model, "predict_proba", model.predict)(rows)
 
     def _select(self, point: int) -> None:
         super()._select(point)
@@ -187,11 +204,3 @@ class EncodingClassifier(EncodingEstimator, DecidingMixin, ClassifierMixin, Sear
             names = [f"p({name})" for name in labels or self.classes_]
             parts.append(pd.DataFrame(self.predict_proba(X), columns=names))
         return pd.concat(parts, axis=1)
-
-    def _target_of(self, y: Any, X: Any) -> tuple[np.ndarray, list[str]]:
-        teacher: Any = getattr(self.search, "teacher", None)
-        require_y(self, teacher, y)
-        if y is None:
-            said, task = predictions_by(teacher.estimator, X.X if isinstance(X, Table) else X)
-            y = task.decode(said.predicted)
-        return target_of(y)

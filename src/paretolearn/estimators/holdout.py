@@ -25,11 +25,17 @@ from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.methods import chosen_cost, make_method
 from paretolearn.estimators.run import Run
 from paretolearn.estimators.scoring import HeldOutRows, compared
-from paretolearn.estimators.splits import Split, forward_folds, split_of, without_held_out
+from paretolearn.estimators.splits import (
+    Split,
+    forward_folds,
+    split_of,
+    without_held_out,
+    without_wild_targets,
+)
 from paretolearn.evaluation.drift import DriftWarning
 from paretolearn.evaluation.scoring import sklearn_scorer
 from paretolearn.evaluation.splitting import sample_rows
-from paretolearn.pareto.costs import FLASH, RAM
+from paretolearn.pareto.costs import BYTES, FLASH, RAM
 from paretolearn.runtime.clock import Clock
 from paretolearn.runtime.ordering import coarse_to_fine
 from paretolearn.runtime.progress import Progress
@@ -136,7 +142,7 @@ class Holdout:
             "order_by": None if self.data.times is None else joblib.hash(self.data.times),
             "task": None if self.data.task.name == Categorical.name else self.data.task.name,
             "method": self.method,
-            "cost": None if self.cost == self.data.task.learner_cost else self.cost,
+            "cost": None if self.cost == self.data.task.learner_cost != BYTES.name else self.cost,
             "learner": self.learner,
             "scoring": self.scoring,
             "positive": self.positive,
@@ -244,7 +250,7 @@ class Holdout:
 
     @cached_property
     def _split(self) -> Split:
-        return split_of(self.data, self.test, self.seed, self.group_copies)
+        return without_wild_targets(split_of(self.data, self.test, self.seed, self.group_copies))
 
     @cached_property
     def _encoder(self) -> SentenceEncoder | None:

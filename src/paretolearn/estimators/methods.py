@@ -91,7 +91,7 @@ def make_method(
         learner = learner or task.selector_learner  # type: ignore[attr-defined]
     if learner is not None:
         if "estimator" not in known:
-            chosen = f"`cost={cost}`" if unit.is_for_programs else f"`method={name}`"
+            chosen = f"`cost={unit.name}`" if unit.is_for_programs else f"`method={name}`"
             raise ValueError(f"{chosen} has a model of its own, and takes no `learner`.")
         learners = CLASSIFIERS if unit.is_for_columns else LEARNERS
         check_choice("The learner", learner, learners)

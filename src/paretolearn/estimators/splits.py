@@ -1,17 +1,20 @@
 """Which rows a fit from the command line learns from, and which it holds out."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from paretolearn.compact.distillation.scaling import stacked
 from paretolearn.data.dataset import Dataset
+from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.encoding.vocabulary import texts_of
 from paretolearn.data.signals.windows import WindowSet
 from paretolearn.data.table import Table, counted
 from paretolearn.estimators.leakage import copies_in, repeats_are_natural, row_digests
 from paretolearn.evaluation.splitting import Fold, folds_of, hold_out
 from paretolearn.evaluation.ties import Ties
+from paretolearn.tasks.wild_targets import wild_notice
 from paretolearn.window_features.folds import GAP, N_PARTS, Units
 
 D = TypeVar("D", bound=Dataset)
@@ -64,6 +67,23 @@ def split_of(data: Dataset, test: Dataset | None, seed: int, group_copies: bool)
         "All copies of a row are kept on one side of the split, so that none is scored as new."
     )
     return Split(data.take(~is_held), data.take(is_held), [notice])
+
+
+def without_wild_targets(split: Split) -> Split:
+    """They would harm the baselines too, and hide every difference between the held-out scores."""
+    train, test = sides = split.train, split.test
+
+    def features() -> Any:
+        encoder = Encoder()
+        return stacked([encoder.fit_transform(train), encoder.transform(test)])
+
+    y = np.concatenate([side.y for side in sides])
+    is_wild = train.task.wild_rows(y, features)
+    in_train, in_test = np.split(is_wild, [len(train.y)])
+    if not is_wild.any() or in_test.all():
+        return split
+    notice = f"{wild_notice(y, is_wild)} {in_test.sum():,} of them would have been scored."
+    return Split(train.take(~in_train), test.take(~in_test), [*split.notices, notice])
 
 
 def _of_uneven_groups(n_held: int, n_rows: int) -> list[str]:

@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from paretolearn.compact.distillation.given_rows import GivenRows
 from paretolearn.compact.estimator import CompactEstimator
+from paretolearn.data.amounts import are_amounts
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.frames import table_like, table_of
 from paretolearn.data.kinds.cells import Cells
 from paretolearn.data.table import Table
-from paretolearn.data.targets import amount_notices
 from paretolearn.estimators import dates, leakage
 from paretolearn.estimators.compact_points import CompactPoints
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
@@ -88,7 +88,7 @@ class TableEstimator(EncodingEstimator):
         schema = replace(schema, labels=labels or schema.labels, task=task.name)
         notes = leakage.in_training_rows(table, target, task, schema.labels)
         if table is not X and len(task.names) > 1:  # a file's reader has said it
-            notes += amount_notices("y", Cells.of_series(pd.Series(task.classes_of(target))))
+            notes += _notes_on_amounts(Cells.of_series(pd.Series(task.classes_of(target))))
         metadata = _for_teachers(search, given, unlabelled, began=began, given_groups=groups)
         if groups is None and self.group_copies and _draws_its_own_folds(search):
             groups = leakage.many_copies_in(table)
@@ -299,6 +299,15 @@ class TableClassifier(EncodingClassifier, TableEstimator):
     """
 
 
+def _notes_on_amounts(classes: Cells) -> list[str]:
+    if not are_amounts(classes):
+        return []
+    return [
+        f"y looks like an amount, but its {len(classes.values):,} different values are taken as "
+        "classes with no order, so a near miss is wholly wrong. TableRegressor predicts a number."
+    ]
+
+
 def _stacked(parts: list[Any]) -> Any:
     if isinstance(parts[0], pd.DataFrame):
         return pd.concat(parts, ignore_index=True)
@@ -311,7 +320,9 @@ def _points_for(search: Any) -> type[Points]:
     if hasattr(search, "get_support") and isinstance(search, SearchEstimator):
         return SelectedPoints
     if not hasattr(search, "predict"):
-        raise ValueError(f"search must be one of our searches, or a classifier; got {search!r}.")
+        raise ValueError(
+            f"search must be one of our searches, or a classifier or regressor; got {search!r}."
+        )
     return Points
 
 

@@ -113,7 +113,8 @@ class WindowEstimator(EncodingEstimator):
             raise
         of_samples = notes_on_wild_samples(self._bank, data.windows)
         self.search_, self._notes = search, [*data.notes, *of_samples, *of_pace]
-        self.schema_, self.n_features_in_ = data.schema, len(data.channels)
+        self.schema_ = replace(data.schema, task=search._task_name)
+        self.n_features_in_ = len(data.channels)
         self._training_summary = ChannelSummary.of_windows(data.windows, data.channels)
         self._select(search.point_index_)
         return self
@@ -174,23 +175,33 @@ class WindowEstimator(EncodingEstimator):
 
     def _representatives(self, rows: np.ndarray, takes: np.ndarray) -> Any:
         """The position of the row that answers for each recording: its most typical."""
-        outputs = pd.DataFrame(self._selected[0].predict_proba(rows))
+        outputs = pd.DataFrame(self._outputs_of(rows))
         distances = np.square(outputs - outputs.groupby(takes).transform("mean")).sum(axis=1)
         return distances.groupby(takes).idxmin()
 
     def _answers(self, X: Any, answer: Callable[[Any], np.ndarray]) -> Any:
-        """After a fit with a target for each sample, each gets that of the nearest window."""
-        if not self._is_by_sample or (cut := self._cut(X, reader := self._selected[1])) is None:
+        """After a fit with a target for each sample, each gets the answer of one window."""
+        if (
+            not self._is_by_sample
+            or (cut := self._cut(X, self._selected[1], by_sample=True)) is None
+        ):
             return super()._answers(X, answer)
         answers, found = answer(self._features_of(cut.windows)), []
         firsts = np.searchsorted(cut.take, np.arange(len(X) + 1))
         for take, samples in enumerate(X.X if isinstance(X, Recordings) else X):
             n_samples = np.shape(samples)[-1]
-            middles = cut.starts[firsts[take] : firsts[take + 1]] + (reader.length - 1) / 2
-            middles *= n_samples / cut.spans.sizes[take]  # it may have been resampled
-            nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, np.arange(n_samples))
-            found.append(answers[firsts[take] + nearest])
+            stretch = n_samples / cut.spans.sizes[take]  # it may have been resampled
+            reach = self._reach_of(cut.starts[firsts[take] : firsts[take + 1]], stretch)
+            found.append(answers[firsts[take] + np.searchsorted(reach, np.arange(n_samples))])
         return found
+
+    def _reach_of(self, starts: np.ndarray, stretch: float) -> np.ndarray:
+        """The last sample that each window but the last answers for: it is nearest to those."""
+        middles = (starts + (self.window_ - 1) / 2) * stretch
+        return (middles[1:] + middles[:-1]) / 2
+
+    def _cutting_for_samples(self, cutting: Cutting) -> Cutting:
+        return cutting
 
     def _features_of(self, windows: np.ndarray) -> np.ndarray:
         self._warn_of_drift(windows)
@@ -203,7 +214,7 @@ class WindowEstimator(EncodingEstimator):
     def _reads(self, summary: TrainingSummary) -> np.ndarray:
         return np.isin(summary.positions, self._selected[1].read_channels)
 
-    def _cut(self, X: Any, reader: WindowReader) -> Cut | None:
+    def _cut(self, X: Any, reader: WindowReader, *, by_sample: bool = False) -> Cut | None:
         """The windows of X, or None if it holds windows already."""
         cutting = self._cutting
         if cutting is None and isinstance(X, Recordings):
@@ -213,7 +224,7 @@ class WindowEstimator(EncodingEstimator):
         is_array = isinstance(X, np.ndarray) and X.shape[1:] == reader.shape
         if cutting is None or is_array or isinstance(X, WindowSet):
             return None
-        return cut_like(X, cutting, reader)
+        return cut_like(X, self._cutting_for_samples(cutting) if by_sample else cutting, reader)
 
     def _keywords(
         self, inputs: WindowInputs, windows: np.ndarray, unlabelled: Any, ties: Ties | None = None
@@ -324,13 +335,7 @@ class WindowClassifier(EncodingClassifier, WindowEstimator):
         check_is_fitted(self)
         if not self._is_by_sample or not isinstance(answers := self.predict(X), list):
             return super().score(X, y, sample_weight)
-        truths = [np.broadcast_to(t, own.shape) for t, own in zip(y, answers, strict=True)]
-        truth, said = (
-            np.concatenate(each).reshape(sum(map(len, each)), -1) for each in (truths, answers)
-        )
-        weights = np.repeat(
-            np.ones(len(y)) if sample_weight is None else sample_weight, [*map(len, answers)]
-        )
+        truth, said, weights = by_sample(y, answers, sample_weight)
         has_class = ~pd.isna(truth).any(axis=1)
         return float(np.average((truth == said).all(axis=1), weights=weights * has_class))
 
@@ -338,6 +343,18 @@ class WindowClassifier(EncodingClassifier, WindowEstimator):
         tags: Any = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def by_sample(y: Any, answers: list[np.ndarray], sample_weight: Any) -> tuple[np.ndarray, ...]:
+    """The true targets, the answers and the weights, with a row for each sample."""
+    truths = [np.broadcast_to(t, own.shape) for t, own in zip(y, answers, strict=True)]
+    truth, said = (
+        np.concatenate(each).reshape(sum(map(len, each)), -1) for each in (truths, answers)
+    )
+    weights = np.repeat(
+        np.ones(len(y)) if sample_weight is None else sample_weight, [*map(len, answers)]
+    )
+    return truth, said, weights
 
 
 def _array_of(X: Any) -> Any:

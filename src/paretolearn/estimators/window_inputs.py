@@ -18,7 +18,7 @@ from paretolearn.data.table import counted
 from paretolearn.evaluation.splitting import checked_weights
 from paretolearn.evaluation.ties import Ties
 from paretolearn.program.ops.window_reader import WindowReader
-from paretolearn.tasks import Task
+from paretolearn.tasks import Regression, Task
 from paretolearn.window_features.folds import GAP, Units, validation_groups
 
 
@@ -110,8 +110,11 @@ class TrainingWindows:
             if groups is None
             else pd.factorize(np.asarray(groups))[0]
         )
+        is_numeric = model._default_search._task_name == Regression.name
         takes = [
-            replace(take, target=target, is_by_sample=is_by_sample, group=name).resampled(rate)
+            replace(
+                take, target=target, is_by_sample=is_by_sample, is_numeric=is_numeric, group=name
+            ).resampled(rate)
             for take, target, name in zip(takes, targets, names, strict=True)
         ]
         if not isinstance(X, Recordings):
@@ -199,7 +202,7 @@ def _is_by_sample(y: Any, takes: list[Take]) -> bool:
     if np.mean(matches) >= 0.5 and not all(matches):
         wrong = matches.index(False)
         raise ValueError(
-            f"y has a class for each sample, but not for the {len(takes[wrong]):,} samples of "
+            f"y has a target for each sample, but not for the {len(takes[wrong]):,} samples of "
             f"recording {wrong}."
         )
     return all(matches)

@@ -16,7 +16,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
-from paretolearn.evaluation.uncertainty import Estimate, jackknife, of_mean
+from paretolearn.evaluation.uncertainty import Estimate, jackknife, of_mean, root_of
 from paretolearn.tasks import Task, measures, task_of
 from paretolearn.tasks.positive import OneClass
 from paretolearn.tasks.predictions import Predictions
@@ -79,7 +79,8 @@ class Scorer:
     def loss(self, predictions: Predictions) -> float:
         if self.name in measures.ROW_LOSSES:
             losses = measures.ROW_LOSSES[self.name](self.task, self.y, predictions)
-            return float(np.average(losses, weights=self._row_weights()))
+            mean = float(np.average(losses, weights=self._row_weights()))
+            return mean**0.5 if self.name in measures.ROOTS else mean
         try:
             loss = self._loss_on(np.arange(len(self.y)), predictions)
         except (ValueError, TypeError, AttributeError) as error:
@@ -97,7 +98,8 @@ class Scorer:
     def _estimate(self, predictions: Predictions) -> Estimate:
         if self.name in measures.ROW_LOSSES:
             losses = measures.ROW_LOSSES[self.name](self.task, self.y, predictions)
-            return of_mean(losses, self._row_weights(), self.units)
+            mean = of_mean(losses, self._row_weights(), self.units)
+            return root_of(mean) if self.name in measures.ROOTS else mean
 
         def loss_on(rows: np.ndarray) -> float:
             try:

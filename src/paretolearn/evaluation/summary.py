@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from paretolearn.evaluation.curves import Curve, Rows, thresholds_for
+from paretolearn.evaluation.residuals import Residuals
 from paretolearn.evaluation.scoring import Scorer
 from paretolearn.program.records import Record, as_json, from_json
 from paretolearn.tasks.losses import SOFTMAX
@@ -63,16 +64,18 @@ class Summary(Record):
         return from_json(state)
 
 
-def summary_of(logits: np.ndarray, scorer: Scorer, like: Summary | None = None) -> Summary:
+def summary_of(logits: np.ndarray, scorer: Scorer, like: Summary | None = None) -> Any:
     """From the `logits` of the scorer's rows, by models that were not fitted on them.
 
     It has the thresholds of the summary that it is `like`, and so tells what a promise made from
-    that one did on these rows.
+    that one did on these rows. Of a task that takes no rules, only the `Residuals` are kept.
     """
+    task: Any = scorer.task
+    if not task.takes_rules:
+        return Residuals.of(scorer.y, task.decision(logits), scorer.weights, task.decision)
     counted = scorer.weights > 0
     y, logits = scorer.y[counted], logits[counted].astype(float)
     rows = Rows(scorer.weights[counted], np.unique(scorer.units[counted], return_inverse=True)[1])
-    task = scorer.task
     return Summary(
         _curves(task.leads(logits), task.indicators(y), rows, like.targets if like else None),
         _curves(*task.answers(logits, y), rows, like.answers if like else None),
@@ -86,6 +89,8 @@ def with_stored_model(validated: Summary, logits: np.ndarray, scorer: Scorer) ->
     It was trained on those, which flatters it. But they show where a threshold does not carry
     over to it, as when that falls on the wrong side of a leaf.
     """
+    if not scorer.task.takes_rules:
+        return validated
     stored = summary_of(logits, scorer, validated)
     return Summary(
         tuple(map(Curve.beside, validated.targets, stored.targets)),

@@ -50,6 +50,12 @@ def of_mean(losses: np.ndarray, weights: np.ndarray, units: np.ndarray) -> Estim
     return Estimate(loss, np.bincount(units, weights * (losses - loss)) / weights.sum(), len(units))
 
 
+def root_of(mean: Estimate) -> Estimate:
+    """Its square root, by the delta method."""
+    root = mean.loss**0.5
+    return replace(mean, loss=root, influences=mean.influences / (2 * root or 1))
+
+
 def jackknife(loss: float, loss_on: Callable[[np.ndarray], float], units: np.ndarray) -> Estimate:
     """Estimate a loss that is no mean over rows, by leaving out each block of `units` in turn."""
     n_blocks = min(_JACKKNIFE_BLOCKS, int(units.max()) + 1)

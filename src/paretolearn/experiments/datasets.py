@@ -17,7 +17,7 @@ from paretolearn.data.given_targets import target_of
 from paretolearn.data.loading import load_dataset
 from paretolearn.data.table import Column, Table, compact_csr
 from paretolearn.runtime.frames import as_pandas
-from paretolearn.tasks import Task, task_of
+from paretolearn.tasks import Categorical, Task, task_of
 
 
 class AsGiven(Dataset):
@@ -75,9 +75,14 @@ def _stem(path: Path) -> str:
 
 def _dataset_of(source: Any, preprocess: bool, reading: dict[str, Any]) -> Dataset:
     if isinstance(source, Dataset):
+        if not source.task.names:
+            raise ValueError(
+                f"A comparison is of classifiers, and this target holds {source.task.plural}. "
+                "If those are classes, load it with `task='classification'`."
+            )
         return source
     if isinstance(source, str | os.PathLike):
-        return load_dataset(Path(source), **reading)
+        return load_dataset(Path(source), task=Categorical.name, **reading)
     if _is_pair(source):
         return _of_pair(source[0], source[1], preprocess)
     raise ValueError(

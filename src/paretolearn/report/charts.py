@@ -30,7 +30,7 @@ class Scale:
     def over(cls, values: np.ndarray, is_logarithmic: bool) -> Self:
         known = values[np.isfinite(values)]
         low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
-        if np.isclose(low, high):
+        if np.isclose(low, high, rtol=1e-9, atol=0):
             low, high = sorted([0.0, 2 * low or 1.0])
         return cls(low, high, is_logarithmic and low > 0)
 
@@ -88,7 +88,10 @@ class Mark:
 
 @dataclass(frozen=True)
 class Chart:
-    """Places are percentages from the left and the top, and paths are SVG's ``points``."""
+    """Places are percentages from the left and the top, and paths are SVG's ``points``.
+
+    `cloud` is a path's ``d``, with a stroke of no length for each of many small dots.
+    """
 
     x_title: str
     y_title: str
@@ -99,6 +102,7 @@ class Chart:
     dots: list[Dot] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
     spots: list[tuple[float, float]] = field(default_factory=list)
+    cloud: str = ""
 
 
 def front_charts(found: Scatter, held_out: Scatter) -> dict[str, Chart | None]:
@@ -149,6 +153,28 @@ def curve_chart(along: Series, up: Series, *, with_diagonal: bool) -> Chart:
     frame = _frame(along, x, up, y, lines | {"curve": _path(lefts, tops)})
     has_spots = with_diagonal or len(lefts) <= _MOST_SPOTS
     return replace(frame, spots=list(zip(lefts, tops, strict=True))) if has_spots else frame
+
+
+def cloud_chart(
+    along: Series,
+    up: Series,
+    x_ends: np.ndarray,
+    y_ends: np.ndarray,
+    ideal: np.ndarray,
+    reach: np.ndarray | None = None,
+) -> Chart:
+    """A dot for each row, about a line that has the heights `ideal` at the two `x_ends`.
+
+    A band lies within `reach` of that line.
+    """
+    x, y = Scale.over(x_ends, False), Scale.over(y_ends, False)
+    frame = _frame(along, x, up, y, {"mean": _path(x.percent(x_ends), _tops(y, ideal))})
+    places = zip(x.percent(along.values), _tops(y, up.values), strict=True)
+    frame = replace(frame, cloud="".join(f"M{left:.1f} {top:.1f}h0" for left, top in places))
+    if reach is None:
+        return frame
+    lefts, edges = x.percent(x_ends[[0, 1, 1, 0]]), np.append(ideal + reach, (ideal - reach)[::-1])
+    return replace(frame, band=_path(lefts, _tops(y, edges).clip(0, 100)))
 
 
 def _height_scale(plots: list[Scatter]) -> Scale:

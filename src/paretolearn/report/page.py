@@ -24,6 +24,7 @@ from paretolearn.report import (
 from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
 from paretolearn.report.glossary import TERMS
+from paretolearn.report.residuals import residuals_of
 
 _STOP_REASONS = {
     "converged": "when it stopped improving",
@@ -85,6 +86,7 @@ def render_report(run: Run, shell: Shell) -> str:
         rule_form=_rule_form(run, shell) if offers.takes_rules(run) else None,
         reasons=[reasons.section_of(run, point) for point in points if run.cost.is_for_programs],
         drawings=windows.drawings_of(run),
+        residuals_of=residuals_of,
         terms=TERMS,
     )
 

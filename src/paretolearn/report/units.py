@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from paretolearn.evaluation.residuals import significant
 from paretolearn.evaluation.uncertainty import Difference
 from paretolearn.pareto.costs import COSTS
 
@@ -14,7 +15,12 @@ _TITLES = {
     "binary_error": "learners' error",
     "brier_loss": "Brier loss",
     "hamming_loss": "Hamming loss",
+    "mae": "MAE",
     "micro_f1": "micro F1",
+    "mse": "MSE",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "1 - r2": "R²",
     "1 - average_precision": "macro average precision",
     "1 - f1": "F1",
     "1 - f1_macro": "macro F1",
@@ -24,6 +30,7 @@ _TITLES = {
     "1 - roc_auc": "ROC AUC",
 } | {cost.column: cost.name for cost in COSTS.values()}
 _SHORTFALL = "1 - "
+_WITH_UNITS = re.compile(r"mae|r?mse|(max|mean_absolute|mean_squared|median_absolute)_error")
 _FROM_0_TO_1 = re.compile(r"accuracy|f1|jaccard|precision|recall|roc_auc")
 
 
@@ -67,6 +74,16 @@ class Measure:
         )
 
     @property
+    def has_units(self) -> bool:
+        """Whether it grows with a numeric target, and so may be of any size."""
+        return bool(_WITH_UNITS.fullmatch(self.name))
+
+    @property
+    def with_article(self) -> str:
+        """Such as "an RMSE" or "a log loss"."""
+        return f"{'an' if re.match('[aeiou]|[MR][A-Z]', self.title) else 'a'} {self.title}"
+
+    @property
     def is_score(self) -> bool:
         """Whether it is stored as a loss, and shown as a score."""
         return self.name.startswith(_SHORTFALL)
@@ -89,11 +106,15 @@ class Measure:
         return self.amount(self.shown(stored))
 
     def amount(self, value: float) -> str:
+        if self.has_units:
+            return significant(value, 4)
         return f"{value:.2%}" if self.is_share else f"{value:,.4f}"
 
     def change(self, of_loss: float) -> str:
         """With its sign; for a share, in percentage points."""
         change = -of_loss if self.is_score else of_loss
+        if self.has_units:
+            return "+" * (change >= 0) + significant(change)
         return f"{100 * change:+z.2f}" if self.is_share else f"{change:+z,.4f}"
 
     def interval(self, difference: Difference) -> str:

@@ -215,7 +215,7 @@ def _result(run: Run, loss: float) -> str:
         return f"gets {measure.text(loss)}{run.task.share_phrase} wrong"
     if measure.is_score:
         return f"scores {measure.text(loss)} in {measure.title}"
-    return f"has a {measure.title} of {measure.text(loss)}"
+    return f"has {measure.with_article} of {measure.text(loss)}"
 
 
 def _rival(run: Run, name: str) -> str:

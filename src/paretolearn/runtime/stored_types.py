@@ -38,6 +38,9 @@ OWN_TYPES = {
     ),
     "CompactModel": StoredType("storage.migrations.format_2.CompactModel"),
     "CompactPoints": StoredType("estimators.compact_points.CompactPoints"),
+    "CompactRegressor": StoredType(
+        "estimators.regressors.CompactRegressor", "kept_limits profiles summaries training_summary"
+    ),
     "Cutting": StoredType("data.signals.cutting.Cutting"),
     "Decoder": StoredType("codes.decoders.plain.Decoder"),
     "DerringerSuich": StoredType("pareto.desirability.DerringerSuich"),
@@ -64,6 +67,7 @@ OWN_TYPES = {
     "Program": StoredType("program.program.Program"),
     "RawColumns": StoredType("estimators.selection.RawColumns"),
     "Recordings": StoredType("data.signals.windows.Outlines"),
+    "Residuals": StoredType("evaluation.residuals.Residuals"),
     "Run": StoredType("estimators.run.Run"),
     "Schema": StoredType("data.dataset.Schema"),
     "Score": StoredType("estimators.run.Score"),
@@ -79,6 +83,10 @@ OWN_TYPES = {
     "TableDetector": StoredType(
         "estimators.detectors.TableDetector", "kept_limits notes points training_summary"
     ),
+    "TableRegressor": StoredType(
+        "estimators.regressors.TableRegressor",
+        "kept_limits leaned_on notes points strongest training_summary",
+    ),
     "TableSummary": StoredType("estimators.summaries.TableSummary"),
     "TeacherNotStored": StoredType("compact.distillation.supervision.TeacherNotStored"),
     "TeacherScore": StoredType("compact.teacher_scores.TeacherScore"),
@@ -91,6 +99,10 @@ OWN_TYPES = {
     "WindowDetector": StoredType(
         "estimators.detectors.WindowDetector",
         "cutting hop is_by_sample kept_limits notes training_summary",
+    ),
+    "WindowRegressor": StoredType(
+        "estimators.regressors.WindowRegressor",
+        "cutting is_by_sample kept_limits notes training_summary",
     ),
     "WrapperSelector": StoredType("features.wrapper.selector.WrapperSelector"),
 }
@@ -121,6 +133,11 @@ _LIBRARY_NAMES = {
     "sklearn.metrics._ranking": """average_precision_score coverage_error
         label_ranking_average_precision_score label_ranking_loss roc_auc_score
         top_k_accuracy_score""",
+    "sklearn.metrics._regression": """d2_absolute_error_score d2_pinball_score d2_tweedie_score
+        explained_variance_score max_error mean_absolute_error mean_absolute_percentage_error
+        mean_gamma_deviance mean_pinball_loss mean_poisson_deviance mean_squared_error
+        mean_squared_log_error mean_tweedie_deviance median_absolute_error r2_score
+        root_mean_squared_error root_mean_squared_log_error""",
     "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection._split": """GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut
         LeaveOneOut LeavePGroupsOut LeavePOut PredefinedSplit RepeatedKFold

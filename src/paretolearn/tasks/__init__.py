@@ -11,6 +11,7 @@ from paretolearn.tasks.anomaly import Anomaly
 from paretolearn.tasks.categorical import Categorical
 from paretolearn.tasks.classes import Classification
 from paretolearn.tasks.labels import MultiLabel
+from paretolearn.tasks.regression import Regression
 from paretolearn.tasks.supervised import Supervised
 from paretolearn.tasks.task import Task
 
@@ -20,6 +21,7 @@ __all__ = [
     "Categorical",
     "Classification",
     "MultiLabel",
+    "Regression",
     "Supervised",
     "Task",
     "check_task",
@@ -28,7 +30,7 @@ __all__ = [
     "task_of_program",
 ]
 
-TASKS: tuple[type[Task], ...] = (Classification, MultiLabel, Anomaly)
+TASKS: tuple[type[Task], ...] = (Classification, MultiLabel, Regression, Anomaly)
 
 
 def check_task(name: str | None) -> None:
@@ -47,11 +49,15 @@ def task_of(y: Any, name: str = Categorical.name) -> Task:
 
 
 def task_of_model(model: Any, X: Any) -> Supervised:
-    """That of any fitted classifier, going by what it predicts for the rows X."""
+    """That of any fitted classifier or regressor, going by what it predicts for the rows X."""
     predicted = model.predict(X)
     if np.prod(np.shape(predicted)[1:]) > 1:
         return task_of(predicted)
-    return task_of(model.classes_)
+    return (
+        task_of(model.classes_)
+        if hasattr(model, "classes_")
+        else Regression.of(np.ravel(predicted))
+    )
 
 
 def task_of_program(program: Program, classes: np.ndarray | None = None) -> Task:

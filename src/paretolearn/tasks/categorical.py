@@ -58,9 +58,6 @@ class Categorical(Supervised):
     def n_scores(self) -> int:
         return len(self.names)
 
-    def targets(self, y: np.ndarray) -> np.ndarray:
-        return self.targets_from(Predictions(y))
-
     def targets_from(self, predictions: Predictions) -> np.ndarray:
         return self.probabilities(predictions)[:, -self.n_scores :].astype(np.float32, order="C")
 

@@ -1,7 +1,7 @@
 """The losses that training lowers: their values, derivatives and links.
 
-A loss takes `scores` and `targets` of shape (n_rows, n_scores). The targets are probabilities,
-since a student learns from its teachers'.
+A loss takes `scores` and `targets` of shape (n_rows, n_scores). The targets are expected
+values, since a student learns from its teachers'. For classes and labels, those are probabilities.
 """
 
 from abc import ABC, abstractmethod
@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, logit, softmax
+from scipy.special import expit, log_expit, log_softmax, logit, softmax, xlogy
 
 from paretolearn.runtime.compiled import compiled
 
-_LOGISTIC, _SOFTMAX = 0, 1
+_LOGISTIC, _SOFTMAX, _SQUARED, _POISSON = range(4)
 _EPSILON = np.finfo(float).eps
 _LEAST_ESTIMATE = 0.02
+_LARGEST_LOG_OF_A_MEAN = 12
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 _fast = compiled(fastmath=True, error_model="numpy")
 
@@ -39,9 +40,9 @@ class Loss(ABC):
     def value(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Each row's loss."""
 
-    @abstractmethod
     def of_probabilities(self, targets: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Each row's loss as a measure. With independent labels, it is the mean over them."""
+        return self.value(targets, self.link(probabilities))
 
     @abstractmethod
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
@@ -54,6 +55,14 @@ class Loss(ABC):
     @abstractmethod
     def bounded_link(self, estimates: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """The scores for estimates of the targets that may be 0 or 1, as a forest's are."""
+
+    def inside(self, means: np.ndarray) -> np.ndarray:
+        """Means of the targets, moved just far enough that their `link` is finite."""
+        return np.clip(means, 1e-6, 1 - 1e-6)
+
+    def dispersion(self, mean_loss: float) -> float:
+        """What divides the loss to give a negative log likelihood, for a model with this loss."""
+        return 1.0
 
     def scores_of_deviations(self, deviations: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """The scores, up to a factor, for a least-squares fit of the targets less their `prior`."""
@@ -147,7 +156,81 @@ class SoftmaxLoss(Loss):
         return wanted
 
 
-LOGISTIC, SOFTMAX = LogisticLoss(), SoftmaxLoss()
+class _LossOfNumbers(Loss):
+    """Half the deviance of one number for each row."""
+
+    boosting_rate = 0.1
+
+    @abstractmethod
+    def _curvatures(self, means: np.ndarray) -> np.ndarray | float:
+        """The second derivative of `value` where the scores give these means."""
+
+    def dispersion(self, mean_loss: float) -> float:
+        return max(2 * mean_loss, 1e-6)
+
+    def derivatives(
+        self, targets: np.ndarray, weights: np.ndarray, scores: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        means, stats = self.probabilities(scores), np.empty((len(scores), 2), np.float32)
+        stats[:, 0] = weights * (means - targets)[:, 0]
+        stats[:, 1] = weights * self._curvatures(means[:, 0])
+        return float((weights * self.value(targets, scores)).sum(dtype=float)), stats
+
+
+class SquaredLoss(_LossOfNumbers):
+    """For targets with a mean of 0 and a variance of 1."""
+
+    number = _SQUARED
+
+    def value(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return np.square(scores - targets)[:, 0] / 2
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return scores.copy()
+
+    def link(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities
+
+    def bounded_link(self, estimates: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        return estimates
+
+    def inside(self, means: np.ndarray) -> np.ndarray:
+        return means
+
+    def _curvatures(self, means: np.ndarray) -> float:
+        return 1.0
+
+
+class PoissonLoss(_LossOfNumbers):
+    """For amounts from 0 on, with a mean of 1. A score is the logarithm of an expected amount.
+
+    Unlike a fit to the targets' logarithms, it takes zeros, and its predictions are not too low.
+    """
+
+    number = _POISSON
+
+    def value(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        means = self.probabilities(scores)
+        past_the_bound = means * np.maximum(scores - _LARGEST_LOG_OF_A_MEAN, 0)
+        return (xlogy(targets, targets) - targets * (scores + 1) + means + past_the_bound)[:, 0]
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(scores, _LARGEST_LOG_OF_A_MEAN))
+
+    def link(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.log(probabilities)
+
+    def bounded_link(self, estimates: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(estimates, _LEAST_ESTIMATE / 4 * prior))
+
+    def inside(self, means: np.ndarray) -> np.ndarray:
+        return np.maximum(means, _LEAST_ESTIMATE / 4)
+
+    def _curvatures(self, means: np.ndarray) -> np.ndarray:
+        return means
+
+
+LOGISTIC, SOFTMAX, SQUARED, POISSON = LogisticLoss(), SoftmaxLoss(), SquaredLoss(), PoissonLoss()
 
 
 @_fast
@@ -176,7 +259,10 @@ def to_batch_gradient(
                 scores[i, k] -= top
         for j in range(len(flat)):
             flat[j] = _exp(flat[j])
-    else:
+    elif number == _POISSON:
+        for j in range(len(flat)):
+            flat[j] = _exp(min(flat[j], np.float32(_LARGEST_LOG_OF_A_MEAN)))
+    elif number == _LOGISTIC:
         for j in range(len(flat)):
             flat[j] = _ONE / (_ONE + _exp(-flat[j]))
     for i in range(n_rows):

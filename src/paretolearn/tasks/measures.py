@@ -38,13 +38,26 @@ def brier_loss(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndar
     return np.square(_probabilities(predictions) - task.indicators(y)).mean(axis=1)
 
 
+def squared_error(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+    return np.square(predictions.predicted - y)
+
+
+def absolute_error(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+    return np.abs(predictions.predicted - y)
+
+
 ROW_LOSSES: dict[str, Callable[["Task", np.ndarray, Predictions], np.ndarray]] = {
     "error": error,
     "balanced_error": error,  # on rows that are weighted so that all classes weigh the same
     "hamming_loss": hamming_loss,
     "log_loss": log_loss,
     "brier_loss": brier_loss,
+    "mae": absolute_error,
+    "mse": squared_error,
+    "rmse": squared_error,
 }
+ROOTS = ("rmse",)
+"""Those of `ROW_LOSSES` that are the square root of their mean over the rows."""
 
 
 def label_counts(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -30,9 +30,9 @@ class Supervised(Task):
     def loss(self) -> Loss:
         """What training lowers."""
 
-    @abstractmethod
     def targets(self, y: np.ndarray) -> np.ndarray:
         """What `loss` takes: a row of `n_scores` float32 for each of `y`."""
+        return self.targets_from(Predictions(y))
 
     @abstractmethod
     def targets_from(self, predictions: Predictions) -> np.ndarray:

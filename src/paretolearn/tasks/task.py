@@ -1,6 +1,7 @@
 """What splits, scorers, baselines and the report ask about the kind of target."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -116,6 +117,10 @@ class Task(ABC):
     def as_columns(self, y: np.ndarray) -> np.ndarray:
         """A matrix of floats, for a quick fit by least squares."""
         return np.column_stack([*self.subsets(y).values()]).astype(float)
+
+    def wild_rows(self, y: np.ndarray, features: Callable[[], Any]) -> np.ndarray:
+        """A mask of the targets that must be mistakes. `features` gives the rows as a matrix."""
+        return np.zeros(len(y), bool)
 
     # Splits, for which y may also be the user's
 

@@ -1,4 +1,4 @@
-"""The user's classifier as a teacher. It takes rows in the user's own columns and types."""
+"""The user's own estimator as a teacher. It takes rows in the user's own columns and types."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class ClassifierTeacher:
     estimator : estimator
         What the folds use: the user's, or a thawed copy if that has seen their held-out rows.
     y : ndarray
-        The user's own classes, or 0/1 labels.
+        The user's own classes, 0/1 labels or numbers.
     on_all_rows : estimator
         Fitted at once, so that what it cannot take fails before any other work.
     """
@@ -59,15 +59,15 @@ class ClassifierTeacher:
         y = task.decode(encoded)
         fitted = _fitted(estimator, rows, y, everything, data)
         its_task = predictions_by(fitted, rows.take(everything[:_ROWS_FOR_A_TRIAL]))[1]
-        if is_frozen(estimator):
+        if is_frozen(estimator) or its_task.name != task.name:
             _require_same_targets(its_task, task)
 
         def answers(model: Any, train: np.ndarray, test: np.ndarray) -> np.ndarray:
             said = task.ask(_fitted(model, rows, y, train, data), rows.take(test))
-            return task.probabilities(said) if said.confidences is None else said.confidences
+            return task.as_columns(said.predicted) if said.confidences is None else said.confidences
 
         is_suspect = splits and frozen_parts(estimator)
-        if is_suspect and has_seen_the_rows(estimator, answers, task.indicators(encoded), splits):
+        if is_suspect and has_seen_the_rows(estimator, answers, task.as_columns(encoded), splits):
             estimator = thawed(estimator)
         return cls(estimator, rows, y, fitted)
 

@@ -28,6 +28,7 @@ from paretolearn.evaluation.splitting import Fold
 from paretolearn.program.ops import dense
 from paretolearn.search.driver import Driver
 from paretolearn.tasks import Supervised
+from paretolearn.tasks.predictions import Predictions
 
 _VARIANTS_END = 0.2  # as a share of `max_time`
 
@@ -91,14 +92,16 @@ class Supervision:
                 self.teacher = SentenceEncoder(teacher)
         elif teacher is not None and not _is_estimator(teacher):
             raise ValueError(
-                "`teacher` must be a classifier, or the name or folder of a sentence encoder; got "
-                f"{teacher!r}."
+                "`teacher` must be a classifier or a regressor, or the name or folder of a "
+                f"sentence encoder; got {teacher!r}."
             )
 
-    def imitated(self) -> tuple[Supervised, np.ndarray, np.ndarray]:
-        """In the place of y: the frozen teacher's task, predictions and targets."""
+    def imitated(self, task_name: str) -> tuple[Supervised, Predictions]:
+        """In the place of y: the frozen teacher's task, and what it says."""
         said, task = classifier_teacher.predictions_by(self.teacher.estimator, self.given.X)
-        return task, said.predicted, task.targets_from(said)
+        if task.name != task_name:
+            raise ValueError(f"The teacher predicts {task}, so it cannot teach {task_name}.")
+        return task, said
 
     def added_to(
         self,

@@ -192,6 +192,9 @@ def blend_of(logits: np.ndarray, held_out: Examples, most: ArrayLike = np.inf) -
     sizes = np.maximum(np.sqrt(np.square(logits).mean(axis=(1, 2))), 0.2)
     flat = logits.reshape(len(logits), -1) / sizes[:, None]
 
+    least = min(weights @ held_out.loss.value(targets, each) for each in logits)
+    weights = weights / held_out.loss.dispersion(least / (weights.sum() or 1))
+
     def loss(blend: np.ndarray) -> tuple[float, np.ndarray]:
         scores = (blend @ flat).reshape(targets.shape)
         slopes = flat @ (weights[:, None] * held_out.loss.raw_grad(targets, scores)).ravel()

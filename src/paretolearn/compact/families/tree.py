@@ -69,7 +69,7 @@ class SingleTrees:
         if not tree.nodes:
             return Student(self.smallest(data, budget), [])
         sums, totals = np.split(tree.values, 2, axis=1)
-        shares = np.clip(examples.prior + sums / (totals + 1), 1e-6, 1 - 1e-6)
+        shares = examples.loss.inside(examples.prior + sums / (totals + 1))
         logits = examples.loss.symmetric(examples.loss.link(shares))
         cut = _Cuts(replace(tree, values=logits), binning, data)
         n_splits = budget.largest(lambda n: cut(n, shape.bits), len(tree.nodes))

@@ -101,7 +101,7 @@ class Spans:
     Attributes
     ----------
     targets : ndarray or None
-        The class or the labels of each. None if the takes have no targets at all.
+        The class or the labels of each. None if the takes have no targets, or numeric ones.
     numbers : ndarray of int
         Rising, and the same for spans that only lost samples divide.
     """
@@ -115,7 +115,7 @@ class Spans:
 
     @classmethod
     def of(cls, takes: Sequence[Take]) -> Self:
-        has_targets = any(take.target is not None for take in takes)
+        has_targets = any(take.target is not None and not take.is_numeric for take in takes)
         last: Any = None
         found, targets, number, n_without = [], [], -1, 0
         for position, take in enumerate(takes):
@@ -140,7 +140,7 @@ class Spans:
 
 
 def _runs(take: Take) -> list[tuple[int, int, Any]]:
-    if not take.is_by_sample:
+    if take.is_numeric or not take.is_by_sample:
         return [(0, len(take), take.target)]
     y: np.ndarray = take.target.reshape(len(take), -1)
     is_missing = pd.isna(y).any(axis=1)
@@ -153,13 +153,17 @@ def _runs(take: Take) -> list[tuple[int, int, Any]]:
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """Windows and, for each, its span and its first sample in its take, which may be below 0."""
+    """Windows and, for each, its span and its first sample in its take, which may be below 0.
+
+    `numbers` are their targets, if those are numeric.
+    """
 
     windows: np.ndarray
     spans: Spans
     span: np.ndarray
     starts: np.ndarray
     notices: list[str]
+    numbers: np.ndarray | None = None
 
     @property
     def take(self) -> np.ndarray:
@@ -167,7 +171,7 @@ class Cut:
 
     @property
     def y(self) -> np.ndarray | None:
-        return None if self.spans.targets is None else self.spans.targets[self.span]
+        return self.numbers if self.spans.targets is None else self.spans.targets[self.span]
 
     def places(self, takes: Sequence[Take]) -> tuple[np.ndarray, np.ndarray, list[str]]:
         """For splitting: each window's start on one line of samples, and its groups; and notices.
@@ -295,7 +299,8 @@ class Cutting(Layout):
         )
         span, firsts = np.arange(len(sizes)).repeat(counts), counts.cumsum() - counts
         starts = spans.starts[span] + self.hop * (np.arange(len(span)) - firsts[span])
-        windows = np.empty(shape, np.float32)
+        windows, numbers = np.empty(shape, np.float32), np.zeros(len(span))
+        is_numeric = takes[0].is_numeric and any(take.target is not None for take in takes)
         for each in np.flatnonzero(counts):
             samples, own = (
                 takes[spans.takes[each]].samples,
@@ -306,17 +311,22 @@ class Cutting(Layout):
             # Past its ends, a take holds its first and its last sample.
             times = starts[own, None] + np.arange(length)
             windows[own] = samples.take(times, axis=1, mode="clip").swapaxes(0, 1)
+            if is_numeric:
+                numbers[own] = takes[spans.takes[each]].numbers_at(times[:, -1])
         is_kept = np.isfinite(windows).all(axis=(1, 2))
         if not is_kept.any():
             raise ValueError(
                 "every window has missing samples. Fill them in, or `ignore` the column."
             )
+        if not (is_kept := is_kept & ~np.isnan(numbers)).any():
+            raise ValueError("no window ends in a row that has a target.")
         cut = Cut(
             windows if is_kept.all() else windows[is_kept],
             spans,
             span[is_kept],
             starts[is_kept],
             [],
+            numbers[is_kept] if is_numeric else None,
         )
         return replace(cut, notices=self._notices(cut, counts, is_padded, is_cropped, lengths))
 
@@ -350,9 +360,10 @@ class Cutting(Layout):
         is_slid = (counts > 0) & ~is_padded & ~is_cropped
         spare = int((spans.sizes - (counts - 1) * self.hop - length)[is_slid].sum())
         n_short, n_broken = int((counts == 0).sum()), int(counts.sum()) - n_windows
+        gaps = "missing samples" + " or no target" * (cut.numbers is not None)
         left_out = {
             f"{counted(n_short, 'recording')} shorter than a window": n_short,
-            f"{counted(n_broken, 'window')} with missing samples": n_broken,
+            f"{counted(n_broken, 'window')} with {gaps}": n_broken,
             f"{counted(spare, 'sample')} after the last window of a recording": spare,
             f"{counted(spans.n_without_target, 'row')} with no target": spans.n_without_target,
         }

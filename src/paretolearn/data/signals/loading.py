@@ -28,6 +28,7 @@ from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import Column, counted, listed
 from paretolearn.data.targets import read_target, read_target_like
 from paretolearn.runtime.memory import require_memory
+from paretolearn.tasks import check_task
 
 _LISTING = "info.labels"
 _NOTES = ("readme", "license", "licence", "notes", "changelog")
@@ -137,6 +138,7 @@ def load_recordings(
     path: str | Path,
     target: Selection | None = None,
     *,
+    task: str | None = None,
     names: str | None = None,
     channels: Selection | None = None,
     clock: str | int | None = None,
@@ -166,6 +168,8 @@ def load_recordings(
         A table's column of classes, or its columns of labels, as in `load_dataset`. By default it
         is a column with a name such as ``label``, or the last column of a single file. Without
         one, a file's class is its folder, or else its name up to the first dot.
+    task : {"classification", "regression"}, default=None
+        As in `load_dataset`. A number that a file's name gives is a class unless this says so.
     names : str, default=None
         A pattern for the end of each file's path, with ``{class}``, ``{group}`` and ``*``, such
         as ``"{class}_{group}_*"`` or ``"{group}/{class}/*"``.
@@ -223,7 +227,9 @@ def load_recordings(
         labels_xml=labels_xml,
         missing=as_list(missing),
     )
+    check_task(task)
     roles = Roles(
+        task=task,
         target=target,
         ignore=ignore,
         groups=groups,
@@ -240,7 +246,9 @@ def load_recordings(
             reading = read_table(log, options, roles, has_class_column, sample_rate, window)
         else:
             reading = _read_whole_takes(files, options, roles)
-        reading = _with_classes(_with_origins(reading, files, fields), files, fields, names)
+        reading = _with_classes(
+            _with_origins(reading, files, fields), files, fields, names, task=task
+        )
         layout = replace(reading.layout, format=files.format, names=names)
         rates = [take.rate for take in reading.takes if take.rate]
         usual = float(np.quantile(rates, 0.5, method="lower")) if rates else None
@@ -470,6 +478,7 @@ def _with_classes(
     fields: dict[str, list[str]],
     pattern: str | None,
     training: Schema | None = None,
+    task: str | None = None,
 ) -> Reading:
     """Give each take its class, unless a column did. Test files get the classes of `training`."""
     takes, notices = reading.takes, [*reading.notices]
@@ -497,16 +506,21 @@ def _with_classes(
     source = Columnar(X=arrow_table([cells]), columns=[Column("class", "text")], notices=[])
     schema = reading.schema
     if training:
-        target = read_target_like(source, [0], [], training)
+        target = read_target_like(source, [0], ReadOptions(), training)
     else:
-        target = read_target(source, [0], [], is_categorical=True)
-        name = made_distinct([*schema.by_name, "class"], [])[-1]
+        target = read_target(source, [0], ReadOptions(), task, is_categorical=True)
+        name = made_distinct([*schema.by_name, "value" if target.is_numeric else "class"], [])[-1]
         columns = [*schema.columns, Column(name, "target")]
-        schema = replace(schema, columns=columns, classes=np.unique(target.y).tolist())
+        schema = replace(schema, columns=columns, classes=target.classes, task=target.task)
     typed = dict(zip(np.array(written)[target.rows].tolist(), target.y.tolist(), strict=True)).get
     each = np.frompyfunc(typed, 1, 1)
     takes = [
-        replace(t, target=each(t.target) if t.is_by_sample else typed(t.target)) for t in takes
+        replace(
+            t,
+            target=each(t.target) if t.is_by_sample else typed(t.target),
+            is_numeric=target.is_numeric,
+        )
+        for t in takes
     ]
     return replace(reading, takes=takes, schema=schema, notices=[*notices, *target.notices])
 

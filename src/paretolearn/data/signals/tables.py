@@ -21,6 +21,7 @@ from paretolearn.data.signals.logs import Log
 from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import Column, Table, listed
 from paretolearn.data.targets import Target, find_target, read_target, read_target_like
+from paretolearn.tasks import Regression
 
 NO_CLOCK = "none"
 
@@ -33,6 +34,7 @@ _FEW_VALUES = 20
 class Roles:
     """What the user says of a training table's columns, by the names in `load_recordings`."""
 
+    task: str | None = None
     target: Selection | None = None
     ignore: Selection = ()
     groups: str | int | None = None
@@ -79,7 +81,7 @@ def read_table(
     target = None
     if _has_classes(log, roles, has_class_column):
         positions, assumed = find_target(source, roles.target)
-        target = read_target(source, positions, [*options.missing], is_categorical=False)
+        target = read_target(source, positions, options, roles.task, in_time=True)
     keys = {
         role: names[key_column(source, role, name, positions)]
         for role, name in {"recording": roles.recording, "groups": roles.groups}.items()
@@ -130,7 +132,7 @@ def read_table_like(
         (layout.has_class_column and not log.files.any()) or _has_all(names, schema)
     ):
         positions = positions_of(schema.target_columns, names, "the target")
-        target = read_target_like(source, positions, [*options.missing], schema)
+        target = read_target_like(source, positions, options, schema)
     own_clock = [layout.clock] if layout.clock in names and layout.clock in schema.by_name else []
     table = features_like(source, schema, [*required, *own_clock], options)  # type: ignore[list-item]
     _require_columns(log, required)
@@ -163,6 +165,8 @@ def _has_classes(log: Log, roles: Roles, has_class_column: bool | None) -> bool:
     if log.files.any():
         return False
     # In a single file it is the last column, as in any table, unless that is a measurement.
+    if roles.task == Regression.name:
+        return True
     cells = source.cells(len(source.columns) - 1)
     return len(cells.values) <= 20 or (np.diff(cells.indices) != 0).mean() < 0.25
 
@@ -204,7 +208,7 @@ def _starts(log: Log, layout: Layout) -> np.ndarray:
 
 def _changes_of(target: Target | None, n_rows: int) -> np.ndarray:
     changes = np.zeros(n_rows, bool)
-    if target is not None and target.rows.any():
+    if target is not None and target.rows.any() and not target.is_numeric:
         y = target.y.reshape(len(target.y), -1)
         changes[np.flatnonzero(target.rows)[1:]] = (y[1:] != y[:-1]).any(axis=1)
     return changes
@@ -374,6 +378,7 @@ def _takes(
             samples[:, start:stop],
             target=None if y is None else y[start:stop],
             is_by_sample=y is not None,
+            is_numeric=target is not None and target.is_numeric,
             rate=None if rates is None else float(f"{rates[blocks[start]]:.4g}"),
             file=log.files[start],
             recording=None if recordings is None else recordings[start],

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from paretolearn.runtime.memory import require_memory
 
@@ -22,6 +23,8 @@ class Take:
     samples : ndarray of shape (n_channels, n_samples)
     target : optional
         Its class or its labels; or, if `is_by_sample`, an array of those, with None for no class.
+    is_numeric : bool
+        Whether the target is a number, or one for each sample. A window then takes its last one's.
     rate : float or None
         In Hz, if its file tells.
     file, recording, group : str or None
@@ -42,9 +45,20 @@ class Take:
     rows: tuple[int, int] | None = None
     follows_gap: bool = False
     is_test: bool = False
+    is_numeric: bool = False
 
     def __len__(self) -> int:
         return self.samples.shape[1]
+
+    def numbers_at(self, positions: np.ndarray) -> np.ndarray:
+        """The numeric target of some samples, or NaN. Past its end, that is the last sample's."""
+        target = np.asarray(self.target)
+        own = (
+            target.take(positions, mode="clip")
+            if self.is_by_sample
+            else target[None].repeat(len(positions))
+        )
+        return np.where(pd.isna(own), np.nan, own).astype(float)
 
     def rows_at(self, positions: np.ndarray) -> np.ndarray:
         """The rows of the file that some samples came from, also after resampling."""

@@ -99,7 +99,11 @@ def load_windows(
             test = replace(recordings, takes=[take for take in takes if take.is_test], notices=[])
         cutting = Cutting.for_takes(train.takes, train.layout, window, hop)
         windows = WindowSet.of(train, cutting)
-        if not cutting.has_class_column and len(classes := np.unique(windows.y)) < 2:
+        if (
+            not cutting.has_class_column
+            and windows.task.names
+            and len(classes := np.unique(windows.y)) < 2
+        ):
             cure = "`names`" + ", or the column of classes with `target`" * (
                 cutting.format == TABLE
             )
@@ -136,7 +140,7 @@ def describe_recordings(
         "for_testing": sum(take.is_test for take in takes),
         "windows": cut and len(cut.windows),
         "window": cut and cut.windows.shape[2],
-        "task": "labels" if labels else "classes",
+        "task": "labels" if labels else "numbers" if takes[0].is_numeric else "classes",
         "counts": counts,
         "warnings": warnings,
     }
