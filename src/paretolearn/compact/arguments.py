@@ -11,6 +11,7 @@ from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.compact.training_data import TrainingData
 from paretolearn.devices import device_named
 from paretolearn.program.costs import OnDevice, Platform
+from paretolearn.program.ops.firing import Firing
 from paretolearn.program.ops.quantise import whole_columns
 from paretolearn.runtime.arguments import check_choice, check_count
 from paretolearn.tasks import Supervised
@@ -30,13 +31,13 @@ def limits_of(search: Any) -> tuple[int, ...]:
     return tuple(int(limit or UNLIMITED) for limit in (flash, search.max_cycles, ram))
 
 
-def platform_of(device: str | None, data: TrainingData) -> Platform:
+def platform_of(device: str | None, data: TrainingData, firing: Firing | None = None) -> Platform:
     if device is None:
         return Platform()
     if data.inputs.signals:  # every reader of windows gives whole numbers
         return OnDevice(device_named(device))
     whole = whole_columns(data.labelled.rows)[data.inputs.columns]
-    return OnDevice(device_named(device), whole | (data.inputs.categories != NUMBER))
+    return OnDevice(device_named(device), whole | (data.inputs.categories != NUMBER), firing)
 
 
 def kinds_of(families: Sequence[str] | None, is_monotonic: bool) -> list[int]:

@@ -1,7 +1,7 @@
 """`decide`, for `CompactClassifier` and for the estimators around it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,7 @@ class DecidingMixin(ExplainingMixin):
         costs: Any = None,
         max_error: float | None = None,
         threshold: float | None = None,
+        false_alarms_per_hour: float | None = None,
         positive: Any = None,
     ) -> Self:
         """A fitted copy of the current point that decides by a rule. It needs no data.
@@ -67,6 +68,9 @@ class DecidingMixin(ExplainingMixin):
         threshold : float, optional
             A probability of your own. The answer is `positive`, of two classes or among labels,
             where its probability is at least this. It promises nothing, so it is never refused.
+        false_alarms_per_hour : float, optional
+            For a model that detects: it finds the most events that it can at this rate. With a
+            `background`, `precision`, `recall` and `threshold` are about events too.
         positive : class, label or list of labels, optional
             By default the class called 1, true or yes; or all labels.
 
@@ -76,7 +80,9 @@ class DecidingMixin(ExplainingMixin):
             If the validated rows cannot support the target. The message names the best they can.
         """
         check_is_fitted(self)
-        promise = Promise(precision, recall, costs, max_error, positive, threshold)
+        promise = Promise(
+            precision, recall, costs, max_error, positive, threshold, false_alarms_per_hour
+        )
         return self._deciding(self._decided(promise, self.point_index_, self._limits()))
 
     @property
@@ -99,6 +105,8 @@ class DecidingMixin(ExplainingMixin):
     def _decided(self, promise: Promise, point: int, limits: Limits, move: bool = True) -> Decided:
         """`point` under the promise or, if it may `move`, the best other that then has room."""
         search = self._compact
+        if promise.false_alarms_per_hour is not None:
+            raise ValueError("`false_alarms_per_hour` is for a model of recordings, which detects.")
         if search._summaries[point] is None:
             raise ValueError(
                 "This model was stored before models kept a summary of their validated "
@@ -125,7 +133,8 @@ class DecidingMixin(ExplainingMixin):
     def _deciding(self, decided: Decided) -> Self:
         picked = self.pick(index=decided.point)
         search, platform = picked._compact, platform_named(decided.program.device)
-        search.models_ = [with_decision(search.models_[0], decided.program.decision)]
+        program = with_decision(search.models_[0], decided.program.decision)
+        search.models_ = [replace(program, firing=decided.program.firing)]
         search.front_ = with_programs(
             search.front_, search.models_, platform, search.n_features_in_
         )

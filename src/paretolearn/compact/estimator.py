@@ -182,10 +182,11 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         unlabelled: Any = None,
         given: GivenRows | None = None,
         began: float | None = None,
+        detection: Any = None,
     ) -> Self:
         """`fit`, also for a caller that made the cells of `inputs` from the `given` rows.
 
-        `max_time` counts from when that `began`.
+        `max_time` counts from when that `began`. A `detection` makes detectors of the points.
         """
         spent = time.time() - began if began else 0
         require_y(self, self.teacher, y)
@@ -199,7 +200,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         X, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision)
         unlabelled = self._checked_unlabelled(unlabelled, inputs)
         kinds = arguments.kinds_of(self.families, data.directions is not None)
-        goal = Goal(arguments.platform_of(self.device, data), limits, kinds, self.n_generations)
+        platform = arguments.platform_of(self.device, data, detection and detection.room)
+        goal = Goal(platform, limits, kinds, self.n_generations)
 
         scorer_for = self._scorer_for(as_passed, y, weights, groups, data, has_y)
         compile_training()
@@ -218,6 +220,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             driver.depend_on("cv", splits)
             data, teachers = supervision.added_to(data, unlabelled, driver, splits if has_y else ())
             found = searched(goal, data, teachers, splits, scorer_for, driver)
+            found = detection.validated(found, driver) if detection else found
             front, self.teacher_ = with_teacher_score(found, supervision, has_y)
         self._take_over(found.trained, data)
         self.__dict__.pop("_expected", None)
@@ -247,7 +250,12 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
 
     def _take_over(self, trained: Trained, data: TrainingData) -> None:
         self._trained, self._summaries = trained, trained.summaries
-        self.models_ = [model.program for model in trained.models]
+        self.models_ = [
+            summary.events.trigger.set_in(model.program)
+            if getattr(summary, "events", None)
+            else model.program
+            for model, summary in zip(trained.models, trained.summaries, strict=True)
+        ]
         self._profiles = _profiles_of(self.models_, data)
 
     def _training_data(
@@ -333,7 +341,10 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         task: Any = self._task
         _, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision, task)
         data = replace(data, seed=self.seed_)
-        platform = arguments.platform_of(self.device, data)
+        firing = self.model_.firing
+        platform = arguments.platform_of(
+            self.device, data, firing if firing and firing.is_costed else None
+        )
         scorer_for = self._scorer_for(X, y, weights, groups, data, has_y=True)
         trained = replace(self._trained, front=self.front_)
         with refitting(self.seed_, self.n_jobs) as driver:

@@ -92,8 +92,8 @@ def in_recordings(data: TrainingWindows) -> TrainingWindows:
     def count(level: np.ndarray) -> int:
         return len(np.unique(level[is_normal]))
 
-    if data.places is not None:
-        starts, levels = data.places[0], [*data.places[1].T]
+    if data.starts is not None and data.levels is not None:
+        starts, levels = data.starts, [*data.levels.T]
     elif data.groups is not None and count(given := pd.factorize(np.asarray(data.groups))[0]) > 1:
         return replace(data, items=given if count(given) >= _FEWEST_RECORDINGS else None)
     else:
@@ -101,7 +101,7 @@ def in_recordings(data: TrainingWindows) -> TrainingWindows:
         levels = [chained]
     if enough := [level for level in levels if count(level) >= _FEWEST_RECORDINGS]:
         are_windows = count(enough[-1]) == is_normal.sum()
-        notes = [_SHUFFLED] * bool(are_windows and data.places is None)
+        notes = [_SHUFFLED] * bool(are_windows and data.levels is None)
         recordings = None if are_windows else enough[-1]
         return replace(data, groups=enough[0], items=recordings, notes=[*data.notes, *notes])
     units = Units.of(levels[-1], levels[-1:], starts, data.windows.shape[2])

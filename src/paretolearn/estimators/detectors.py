@@ -336,7 +336,7 @@ class WindowDetector(EncodingDetector, WindowEstimator):
     def _in_groups(self, data: TrainingWindows, X: Any) -> TrainingWindows:
         Anomaly().check(data.y)
         if isinstance(X, WindowSet):
-            data = replace(data, places=(X.starts, X.levels))
+            data = replace(data, starts=X.starts, levels=X.levels)
         return in_recordings(data)
 
     def _search_windows(

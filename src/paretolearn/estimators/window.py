@@ -22,12 +22,20 @@ from paretolearn.data.signals.loading import Recordings
 from paretolearn.data.signals.windows import WindowSet
 from paretolearn.devices import device_named
 from paretolearn.estimators.compact_points import taking
+from paretolearn.estimators.detecting import DetectingMixin
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
+from paretolearn.estimators.event_inputs import event_windows, with_states
 from paretolearn.estimators.splits import declared_ties
 from paretolearn.estimators.summaries import ChannelSummary
-from paretolearn.estimators.window_inputs import TrainingWindows, cut_like
+from paretolearn.estimators.window_inputs import (
+    GivenRecordings,
+    TrainingWindows,
+    cut_like,
+    takes_like,
+)
 from paretolearn.evaluation.drift import TrainingSummary
 from paretolearn.evaluation.ties import Ties
+from paretolearn.events.streams import window_about_event
 from paretolearn.pareto.front import Front
 from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.ops.windows import Windows
@@ -93,15 +101,7 @@ class WindowEstimator(EncodingEstimator):
         check_number("max_time", search.max_time, optional=True)
         if search.monotonic_cst is not None:
             raise ValueError("`monotonic_cst` names columns, and windows have none. Leave it out.")
-        data = TrainingWindows.of(self, X, y, sample_weight, groups)
-        if isinstance(X, WindowSet) and isinstance(unlabelled, WindowSet):
-            data = replace(data, ties=declared_ties(X, unlabelled))
-        if search.cv is None or isinstance(search.cv, Integral):
-            data = self._in_groups(data, X)
-        elif data.items is not None and not hasattr(search.cv, "split"):
-            search.cv = [
-                [np.flatnonzero(np.isin(data.items, side)) for side in f] for f in search.cv
-            ]
+        data = self._training_windows(search, X, y, sample_weight, groups, unlabelled)
         self._cutting, self._is_by_sample = data.cutting, data.is_by_sample
         of_pace = _keep_up(search, data.hop, data.sample_rate)
         try:
@@ -135,11 +135,36 @@ class WindowEstimator(EncodingEstimator):
             data.weights,
             data.groups,
             sample_rate=data.sample_rate,
+            hop=data.hop if data.detection and data.detection.room else 0,
+            streaming=data.is_stream,
         )
         more = self._keywords(inputs, data.windows, unlabelled, data.ties)
         given = data.y if has_y else None
-        search._fit(inputs.X, given, data.weights, data.groups, began=began, **more)
+        search._fit(
+            inputs.X,
+            given,
+            data.weights,
+            data.groups,
+            began=began,
+            detection=data.detection,
+            **more,
+        )
         return inputs.bank
+
+    def _training_windows(
+        self, search: Any, X: Any, y: Any, sample_weight: Any, groups: Any, unlabelled: Any
+    ) -> TrainingWindows:
+        """Splits of recordings, if `search` has any, become splits of these windows."""
+        data = TrainingWindows.of(self, X, y, sample_weight, groups)
+        if isinstance(X, WindowSet) and isinstance(unlabelled, WindowSet):
+            data = replace(data, ties=declared_ties(X, unlabelled))
+        if search.cv is None or isinstance(search.cv, Integral):
+            data = self._in_groups(data, X)
+        elif data.items is not None and not hasattr(search.cv, "split"):
+            search.cv = [
+                [np.flatnonzero(np.isin(data.items, side)) for side in f] for f in search.cv
+            ]
+        return data
 
     @property
     def window_(self) -> int:
@@ -221,8 +246,7 @@ class WindowEstimator(EncodingEstimator):
             cutting = Cutting(
                 length=reader.length, hop=reader.length, sample_rate=reader.sample_rate
             )
-        is_array = isinstance(X, np.ndarray) and X.shape[1:] == reader.shape
-        if cutting is None or is_array or isinstance(X, WindowSet):
+        if cutting is None or _holds_windows(X, reader):
             return None
         return cut_like(X, self._cutting_for_samples(cutting) if by_sample else cutting, reader)
 
@@ -269,7 +293,7 @@ class WindowEstimator(EncodingEstimator):
         return tags
 
 
-class WindowClassifier(EncodingClassifier, WindowEstimator):
+class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
     """Classify windows of raw sensor samples, choosing the features and the model together.
 
     The candidate features measure each channel's level, spread, change over several lags, crossings
@@ -289,10 +313,16 @@ class WindowClassifier(EncodingClassifier, WindowEstimator):
         each item of X is one window, and short ones of unequal length are padded or cropped.
     hop : int or str, optional
         From the start of one window to that of the next. By default it is half of `window`, or a
-        whole window without that.
+        whole window without that. A stream's is by default about a tenth of `window`.
     sample_rate : float, optional
         In Hz. It names features, and goes in an export's header. On a device, every point then
         finishes a window within a hop.
+    background : class or list of classes, optional
+        Those that are no event. The model then learns to `detect` each of the others once, on a
+        stream, and its front is in missed and false events and in the stream's costs. X holds takes
+        of one event each, or long recordings with a class for each sample, or both. Without it, the
+        classes are states, and `detect` gives their changes. An empty list says so too, and puts
+        the front in the stream's costs.
 
     Attributes
     ----------
@@ -300,6 +330,8 @@ class WindowClassifier(EncodingClassifier, WindowEstimator):
         The trade-off. Its `solutions` say which channels each point reads.
     window_ : int
         The samples in a window.
+    hop_ : int
+        The samples from one window of `detect` to the next.
     sample_rate_ : float or None
     point_index_ : int
         The point that predicts.
@@ -330,6 +362,43 @@ class WindowClassifier(EncodingClassifier, WindowEstimator):
     ([1], True)
     """
 
+    background: Any = None  # of a model that was pickled without one
+
+    def __init__(
+        self,
+        search: CompactEstimator | None = None,
+        *,
+        window: int | str | None = None,
+        hop: int | str | None = None,
+        sample_rate: float | None = None,
+        background: Any = None,
+    ) -> None:
+        super().__init__(search, window=window, hop=hop, sample_rate=sample_rate)
+        self.background = background
+
+    @property
+    def front_(self) -> Front:  # type: ignore[override]
+        return self._with_event_figures(super().front_)
+
+    def _training_windows(
+        self, search: Any, X: Any, y: Any, sample_weight: Any, groups: Any, unlabelled: Any
+    ) -> TrainingWindows:
+        named = self.background
+        if named is None or (pd.api.types.is_list_like(named) and not len(named)):
+            data = super()._training_windows(search, X, y, sample_weight, groups, unlabelled)
+            return with_states(data, search, is_asked=named is not None)
+        return event_windows(GivenRecordings.of(self, X, y, sample_weight, groups), self, search)
+
+    def _encoded(self, X: Any) -> np.ndarray:
+        """With a background, a take answers by the window about its event, as in training."""
+        reader = self._selected[1]
+        if not self._has_background or _holds_windows(X, reader):
+            return super()._encoded(X)
+        windows = [
+            window_about_event(take.samples, reader.length) for take in takes_like(X, reader)
+        ]
+        return self._features_of(windows_for(reader, np.array(windows)))
+
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy over windows or recordings; or over samples, if `y` has a class for each."""
         check_is_fitted(self)
@@ -355,6 +424,10 @@ def by_sample(y: Any, answers: list[np.ndarray], sample_weight: Any) -> tuple[np
         np.ones(len(y)) if sample_weight is None else sample_weight, [*map(len, answers)]
     )
     return truth, said, weights
+
+
+def _holds_windows(X: Any, reader: WindowReader) -> bool:
+    return isinstance(X, WindowSet) or (isinstance(X, np.ndarray) and X.shape[1:] == reader.shape)
 
 
 def _array_of(X: Any) -> Any:

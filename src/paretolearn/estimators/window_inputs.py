@@ -17,70 +17,26 @@ from paretolearn.data.signals.windows import WindowSet
 from paretolearn.data.table import counted
 from paretolearn.evaluation.splitting import checked_weights
 from paretolearn.evaluation.ties import Ties
+from paretolearn.events.validation import Detection
 from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.tasks import Regression, Task
 from paretolearn.window_features.folds import GAP, Units, validation_groups
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class TrainingWindows:
-    """The windows of a fit, each with its target, its weight and its group.
+@dataclass(frozen=True, eq=False)
+class GivenRecordings:
+    """The recordings of a fit, at the model's rate, as takes that have their targets and groups."""
 
-    Attributes
-    ----------
-    items : ndarray or None
-        If X held recordings, the one that each window was cut from.
-    places : tuple of ndarray, or None
-        Then also each window's start and its levels of grouping, as `Cut.places` gives them.
-    """
-
-    windows: np.ndarray
-    y: np.ndarray
+    takes: list[Take]
     weights: np.ndarray | None
-    groups: Any
     channels: list[str]
     schema: Schema
-    hop: int
-    sample_rate: float | None
-    cutting: Cutting | None = None
-    is_by_sample: bool = False
-    items: np.ndarray | None = None
-    places: tuple[np.ndarray, np.ndarray] | None = None
-    ties: Ties = field(default_factory=Ties)
-    notes: list[str] = field(default_factory=list)
+    layout: Layout
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Self:
-        """By the `window`, the `hop` and the `sample_rate` of `model`."""
+        """By the `window` and the `sample_rate` of `model`."""
         check_rate(model.sample_rate)
-        if model.window is not None or isinstance(X, Recordings) or arrays.are_ragged(X):
-            return cls._of_recordings(model, X, y, weights, groups)
-        if isinstance(X, WindowSet):
-            windows, channels, cutting = X.windows, X.channels, X.cutting
-            hop, rate = cutting.hop, cutting.sample_rate
-        else:
-            windows, cutting, rate = arrays.as_windows(X), None, model.sample_rate
-            arrays.check_order(*windows.shape[1:])
-            channels = _numbered(windows.shape[1])
-            hop = windows.shape[2] if model.hop is None else in_samples(model.hop, rate, "hop")
-        arrays.check_size(*windows.shape[1:])
-        arrays.check_samples(windows, channels, range(len(channels)))
-        target, labels = model._target_of(y, windows)
-        check_consistent_length(windows, target, groups)
-        return cls(
-            windows=windows,
-            y=target,
-            weights=checked_weights(weights, len(windows)),
-            groups=groups,
-            channels=channels,
-            schema=X.file_schema if cutting else Schema(columns=[], labels=labels),
-            hop=hop,
-            sample_rate=rate and float(rate),
-            cutting=cutting,
-        )
-
-    @classmethod
-    def _of_recordings(cls, model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Self:
         rate = model.sample_rate and float(model.sample_rate)
         if isinstance(X, Recordings):
             rate = rate or X.sample_rate
@@ -119,7 +75,78 @@ class TrainingWindows:
         ]
         if not isinstance(X, Recordings):
             takes = [replace(take, recording=str(number)) for number, take in enumerate(takes)]
-        cutting = Cutting.for_takes(takes, replace(layout, sample_rate=rate), window, model.hop)
+        return cls(takes, weights, channels, schema, replace(layout, sample_rate=rate))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingWindows:
+    """The windows of a fit, each with its target, its weight and its group.
+
+    Attributes
+    ----------
+    items : ndarray or None
+        If X held recordings, the one that each window was cut from.
+    starts, levels : ndarray or None
+        Each window's start and its levels of grouping, as `Cut.places` gives them.
+    detection : Detection or None
+        For a model that will run on a stream.
+    is_stream : bool
+        Whether the front is in that stream's costs.
+    """
+
+    windows: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+    groups: Any
+    channels: list[str]
+    schema: Schema
+    hop: int
+    sample_rate: float | None
+    cutting: Cutting | None = None
+    is_by_sample: bool = False
+    items: np.ndarray | None = None
+    starts: np.ndarray | None = None
+    levels: np.ndarray | None = None
+    ties: Ties = field(default_factory=Ties)
+    notes: list[str] = field(default_factory=list)
+    detection: Detection | None = None
+    is_stream: bool = False
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Self:
+        """By the `window`, the `hop` and the `sample_rate` of `model`."""
+        check_rate(model.sample_rate)
+        if model.window is not None or isinstance(X, Recordings) or arrays.are_ragged(X):
+            return cls._of_recordings(model, GivenRecordings.of(model, X, y, weights, groups))
+        if isinstance(X, WindowSet):
+            windows, channels, cutting = X.windows, X.channels, X.cutting
+            hop, rate = cutting.hop, cutting.sample_rate
+        else:
+            windows, cutting, rate = arrays.as_windows(X), None, model.sample_rate
+            arrays.check_order(*windows.shape[1:])
+            channels = _numbered(windows.shape[1])
+            hop = windows.shape[2] if model.hop is None else in_samples(model.hop, rate, "hop")
+        arrays.check_size(*windows.shape[1:])
+        arrays.check_samples(windows, channels, range(len(channels)))
+        target, labels = model._target_of(y, windows)
+        check_consistent_length(windows, target, groups)
+        return cls(
+            windows=windows,
+            y=target,
+            weights=checked_weights(weights, len(windows)),
+            groups=groups,
+            channels=channels,
+            schema=X.file_schema if cutting else Schema(columns=[], labels=labels),
+            hop=hop,
+            sample_rate=rate and float(rate),
+            cutting=cutting,
+            starts=X.starts if cutting else None,
+        )
+
+    @classmethod
+    def _of_recordings(cls, model: Any, given: GivenRecordings) -> Self:
+        takes, weights = given.takes, given.weights
+        cutting = Cutting.for_takes(takes, given.layout, model.window, model.hop)
         cut = cutting.cut(takes)
         starts, levels, of_copies = cut.places(takes)
         return cls(
@@ -127,14 +154,15 @@ class TrainingWindows:
             y=model._target_of(cut.y, cut.windows)[0],
             weights=None if weights is None else weights[cut.take],
             groups=levels[:, 0],
-            channels=channels,
-            schema=schema,
+            channels=given.channels,
+            schema=given.schema,
             hop=cutting.hop,
-            sample_rate=rate,
+            sample_rate=cutting.sample_rate,
             cutting=cutting,
-            is_by_sample=is_by_sample,
+            is_by_sample=takes[0].is_by_sample,
             items=cut.take,
-            places=(starts, levels),
+            starts=starts,
+            levels=levels,
             notes=[*cut.notices, *of_copies],
         )
 
@@ -142,13 +170,12 @@ class TrainingWindows:
         """With the groups that no fold may split, and without the windows that lie between them."""
         groups: np.ndarray | None
         classes = task.classes_of(self.y)
-        if self.places is None:
+        if self.starts is None or self.levels is None:
             groups, notes = validation_groups(self.windows, classes, self.groups)
         else:
-            starts, levels = self.places
-            units = Units.of(classes, [*levels.T], starts, self.windows.shape[2])
+            units = Units.of(classes, [*self.levels.T], self.starts, self.windows.shape[2])
             groups, notes = units.numbers, units.notes
-        found = replace(self, groups=groups, notes=[*self.notes, *notes], items=None, places=None)
+        found = replace(self, groups=groups, notes=[*self.notes, *notes], items=None, levels=None)
         if groups is None or (kept := groups != GAP).all():
             return found
         tied = self.ties.groups
@@ -158,15 +185,16 @@ class TrainingWindows:
             y=self.y[kept],
             weights=None if self.weights is None else self.weights[kept],
             groups=groups[kept],
+            starts=None if self.starts is None else self.starts[kept],
             ties=Ties(tied and (tied[0][kept], tied[1])),
         )
 
 
-def cut_like(X: Any, cutting: Cutting, reader: WindowReader) -> Cut:
-    """Windows for `reader` from every recording of X. A channel that it skips may hold anything."""
+def takes_like(X: Any, reader: WindowReader) -> list[Take]:
+    """The recordings of X, as `reader` takes them. A channel that it skips may hold anything."""
     order = list(range(len(reader.channels)))
     if isinstance(X, Recordings):
-        resampled = X.at_rate(cutting.sample_rate)
+        resampled = X.at_rate(reader.sample_rate)
         for notice in resampled.notices[len(X.notices) :]:
             warnings.warn(notice, stacklevel=2)
         recordings, n_channels = resampled.X, len(X.channel_names)
@@ -183,7 +211,12 @@ def cut_like(X: Any, cutting: Cutting, reader: WindowReader) -> Cut:
             * (recordings[0].shape[1] == len(order))
         )
     is_read = np.isin(np.arange(len(order)), reader.read_channels)[:, None]
-    takes = [Take(np.where(is_read, samples[order], 0)) for samples in recordings]
+    return [Take(np.where(is_read, samples[order], 0)) for samples in recordings]
+
+
+def cut_like(X: Any, cutting: Cutting, reader: WindowReader) -> Cut:
+    """Windows for `reader` from every recording of X."""
+    takes = takes_like(X, reader)
     cut = cutting.cut(takes, every_take=True)
     if len(lost := np.setdiff1d(np.arange(len(takes)), cut.take)):
         raise ValueError(f"Every window of recording {lost[0]} has missing samples. Fill them in.")

@@ -3,8 +3,8 @@
 A target counts as reached where the whole interval of the validated figure is on its good side.
 """
 
-from dataclasses import dataclass
-from math import ceil, floor
+from dataclasses import dataclass, replace
+from math import ceil, floor, log10
 from numbers import Real
 from typing import Any
 
@@ -14,9 +14,17 @@ from scipy.special import logit
 
 from paretolearn.evaluation.costs import cost_matrix, least_cost_of_classes, least_cost_threshold
 from paretolearn.evaluation.curves import Curve, Figures
+from paretolearn.evaluation.event_curves import (
+    FALSE_ALARMS,
+    THRESHOLDS,
+    EventCurve,
+    Trigger,
+    place_of,
+)
 from paretolearn.evaluation.summary import Summary
 from paretolearn.program.ops import Classes, Decision, Labels, TwoClasses
 from paretolearn.program.quantised import Quantised, values_of
+from paretolearn.runtime.arguments import check_number
 from paretolearn.tasks.positive import position_of, positive_among
 
 RATES = ("precision", "recall", "max_error")
@@ -42,13 +50,17 @@ class Promise:
     max_error: float | None = None
     positive: Any = None
     threshold: float | None = None
+    false_alarms_per_hour: float | None = None
 
     def __post_init__(self) -> None:
         rates = {name: getattr(self, name) for name in (*RATES, "threshold")}
-        if sum(value is not None for value in (*rates.values(), self.costs)) != 1:
+        per_hour = self.false_alarms_per_hour
+        if sum(value is not None for value in (*rates.values(), self.costs, per_hour)) != 1:
             raise ValueError(
-                "Give exactly one of precision, recall, costs, max_error and threshold."
+                "Give exactly one of precision, recall, costs, max_error, threshold and "
+                "false_alarms_per_hour."
             )
+        check_number("`false_alarms_per_hour`", per_hour, positive=True, optional=True)
         for name, rate in rates.items():
             if rate is not None and not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
                 raise ValueError(f"`{name}` must be a share from 0 to 1, as 0.9 is; got {rate!r}.")
@@ -74,6 +86,48 @@ class Promise:
             return decision, pd.concat(tables, names=["label"])
         decision, figures = self._for_classes(summary, scored, names, integer * current.scale)
         return decision, _table(figures)
+
+    def kept_on_stream(
+        self, curve: EventCurve, sample_rate: float | None
+    ) -> tuple[Trigger, pd.DataFrame]:
+        """For a model that detects: its trigger, and its figures on the validated streams."""
+        if any(each is not None for each in (self.costs, self.max_error, self.positive)):
+            raise ValueError(
+                "A model of events takes `false_alarms_per_hour`, `precision`, `recall` or "
+                "`threshold`, for all its events together."
+            )
+        figures = curve.figures(sample_rate)
+        if self.threshold is None:
+            threshold = float(THRESHOLDS[self._place_on(curve, figures, sample_rate)])
+        elif self.threshold < 0.5:
+            raise ValueError("An event fires only while it leads, so `threshold` is at least 0.5.")
+        else:
+            threshold = max(logit_to_exceed(self.threshold), 0)
+        at = place_of(threshold)
+        table = _table({name: each[:, at] for name, each in figures.items()})
+        return replace(curve.trigger, threshold=threshold), table
+
+    def _place_on(self, curve: EventCurve, figures: Figures, sample_rate: float | None) -> int:
+        """That of the threshold which keeps the promise, and finds most or is least often false."""
+        if (per_hour := self.false_alarms_per_hour) is None:
+            name = "recall" if self.precision is None else "precision"
+            supported, target = figures[name][1], getattr(self, name)
+            if not (keeps := supported >= target).any():
+                best = floor(supported.max() * _DIGITS) / _DIGITS
+                raise UnsupportedError(
+                    f"The {curve.n_events:,} validated events cannot support a {name} of {target:g}"
+                    f". The best that they support is {best:g}."
+                )
+        elif not sample_rate:
+            raise ValueError("To count false alarms by the hour, fit with a `sample_rate`.")
+        else:
+            # A rate that dips at one threshold and rises again has dipped by luck.
+            supported = np.maximum.accumulate(figures[FALSE_ALARMS][2, ::-1])[::-1]
+            if not (keeps := (supported <= per_hour) & (curve.found > 0)).any():
+                raise _too_few_hours(curve, per_hour, sample_rate, supported)
+        order = (curve.false, -curve.found) if self.recall is None else (-curve.found, curve.false)
+        ranked = np.lexsort((-THRESHOLDS, *order))
+        return int(ranked[keeps[ranked]][0])
 
     def _for_classes(
         self, summary: Summary, scored: Summary, classes: list[Any], step: float
@@ -239,6 +293,30 @@ def _unsupported(target: str, best: float, curve: Curve, *facts: str) -> Unsuppo
         f"The {curve.n_flagged[0]:,} validated rows cannot support {target}{evidence}. The best "
         f"that they support is {best:g}."
     )
+
+
+def _too_few_hours(
+    curve: EventCurve, per_hour: float, sample_rate: float, supported: np.ndarray
+) -> UnsupportedError:
+    hours, needed = curve.hours(sample_rate), curve.hours_to_support(per_hour)
+    said = (
+        f"The {hours:.3g} hours of validated recordings cannot support {per_hour:g} false alarms "
+        "an hour."
+    )
+    if needed > hours:
+        said += f" That takes at least {_raised(needed):g} hours, with no false alarm in them."
+        said += " Add recordings of the background."
+    else:
+        said += " At that rate this model finds no event."
+    if (curve.found > 0).any():
+        said += f" The best that they support is {_raised(supported[curve.found > 0].min()):g}."
+    return UnsupportedError(said)
+
+
+def _raised(value: float) -> float:
+    """To three digits."""
+    unit = 10.0 ** (floor(log10(value)) - 2)
+    return ceil(value / unit) * unit
 
 
 def _refusal_of_labels(refusals: list[str], others: list[Any]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from paretolearn.evaluation.curves import Curve, Rows, thresholds_for
+from paretolearn.evaluation.event_curves import EventCurve
 from paretolearn.evaluation.residuals import Residuals
 from paretolearn.evaluation.scoring import Scorer
 from paretolearn.program.records import Record, as_json, from_json
@@ -49,12 +50,15 @@ class Summary(Record):
         For more than two classes, whose costs no curve can tell.
     stored_sample : Sample or None
         The same, by the stored model.
+    events : EventCurve or None
+        For a model that detects: its trigger, and what that did on the validated streams.
     """
 
     targets: tuple[Curve, ...]
     answers: tuple[Curve, ...]
     sample: Sample | None
     stored_sample: Sample | None = None
+    events: EventCurve | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return as_json(self)
@@ -97,6 +101,7 @@ def with_stored_model(validated: Summary, logits: np.ndarray, scorer: Scorer) ->
         tuple(map(Curve.beside, validated.answers, stored.answers)),
         validated.sample,
         stored.sample,
+        validated.events,
     )
 
 

@@ -52,6 +52,8 @@ class Front:
     agreement : ndarray of shape (n_points,) or None
         With a teacher that came fitted, the share of the validated rows on which each point finds
         the same class the likeliest.
+    details : dict or None
+        More figures for each point, by name, such as its missed events and false alarms.
     """
 
     objectives: np.ndarray
@@ -66,6 +68,7 @@ class Front:
     criterion_errors: np.ndarray | None = None
     ram: np.ndarray | None = None
     agreement: np.ndarray | None = None
+    details: dict[str, np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         if not self.cost:
@@ -91,7 +94,7 @@ class Front:
             frame[RAM.column] = self.ram
         if self.agreement is not None:
             frame["agreement"] = self.agreement
-        return frame.rename_axis("point")
+        return frame.assign(**self.details or {}).rename_axis("point")
 
     def __repr__(self) -> str:
         return f"Front of {len(self)} points\n{self.to_frame()}"
@@ -121,6 +124,8 @@ def take(front: Front, points: Sequence[int] | np.ndarray) -> Front:
         solutions = [front.solutions[point] for point in points]
     names = "objectives", "sizes", "standard_errors", "criterion_errors", "ram", "agreement"
     columns = {name: getattr(front, name) for name in names if getattr(front, name) is not None}
+    details = front.details and {name: each[points] for name, each in front.details.items()}
+    front = replace(front, details=details)
     return replace(front, solutions=solutions, **{name: columns[name][points] for name in columns})
 
 

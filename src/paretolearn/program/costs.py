@@ -13,6 +13,7 @@ from paretolearn.pareto.costs import BYTES, CYCLES, FLASH, RAM, Cost
 from paretolearn.program.kernels import Counts, Work
 from paretolearn.program.lowering import lowered, plan
 from paretolearn.program.ops.dense import BITS, kernels_on
+from paretolearn.program.ops.firing import Firing
 from paretolearn.program.ops.op import Op
 from paretolearn.program.program import Program
 
@@ -68,6 +69,9 @@ def footprint(program: Program, device: Device, *, is_trained: bool = True) -> F
     if not program.firing:
         return _footprint(program, device, is_trained)
     (reader,) = program.readers
+    if not program.firing.is_costed:
+        plain = replace(program, readers=(replace(reader, hop=0),), firing=None)  # type: ignore[call-arg]
+        return _footprint(plain, device, is_trained)
     streamed = replace(program, readers=(reader.streamed,))  # type: ignore[attr-defined]
     detecting = _footprint(streamed, device, is_trained)
     if reader.streaming:  # type: ignore[attr-defined]
@@ -128,10 +132,14 @@ class Platform:
 
 @dataclass(frozen=True, eq=False)
 class OnDevice(Platform):
-    """`whole` says which columns of X hold whole numbers within int16."""
+    """`whole` says which columns of X hold whole numbers within int16.
+
+    A program that has no firing of its own yet must leave room for `firing`.
+    """
 
     device: Device
     whole: np.ndarray | None = None
+    firing: Firing | None = None
 
     costs = (FLASH, CYCLES, RAM)
     has_logarithm = False
@@ -146,6 +154,8 @@ class OnDevice(Platform):
     def of(self, program: Program, kernel: str = "") -> tuple[int, ...]:
         if not (is_trained := program.device is not None):
             program = self.built(program, None, kernel or self.kernels[0])
+        if self.firing and not program.firing:
+            program = replace(program, firing=self.firing)
         found = footprint(program, self.device, is_trained=is_trained)
         return found.flash, found.cycles, found.ram
 

@@ -74,17 +74,16 @@ class WindowInputs(Inputs):
         groups: ArrayLike | None = None,
         bank: Windows | None = None,
         sample_rate: float | None = None,
+        hop: int = 0,
+        streaming: bool = False,
     ) -> Self:
         """For the device and the limits of `search`. By default the bank is made for `windows`."""
-        flash, ram, is_streamed = search.max_bytes, search.max_ram, search.max_ram is not None
-        if search.device:
-            device = device_named(search.device)
-            flash, ram = device.limits(flash, ram)
-            # The cost of a whole window's form leaves out the window, which a chip must hold too.
-            is_streamed |= device.chip is not None and 2 * windows[0].size > device.chip.ram / 4
+        flash, ram = limits_of(search)
         if bank is None:
             bank = bank_for(windows, channels, thinned=search.device is not None)
-            bank = replace(bank, streaming=is_streamed, sample_rate=sample_rate)
+            streaming = streaming or is_streamed(search, windows)
+            bank = replace(bank, streaming=streaming, sample_rate=sample_rate)
+            bank = bank.with_hop(hop) if hop else bank
         # A fit that is resumed with more time must choose the same features.
         seconds = search.max_time if search.checkpoint_dir is None else None
         affordable = (seconds or np.inf) / _SECONDS_PER_GENERATION
@@ -141,3 +140,15 @@ class WindowInputs(Inputs):
     @cached_property
     def _costs(self) -> SharedCosts:
         return SharedCosts.of(self.bank, self._prices)
+
+
+def limits_of(search: CompactEstimator) -> tuple[int | None, int | None]:
+    """The most flash and RAM, by the user and by the chip."""
+    limits = search.max_bytes, search.max_ram
+    return device_named(search.device).limits(*limits) if search.device else limits
+
+
+def is_streamed(search: CompactEstimator, windows: np.ndarray) -> bool:
+    """The cost of a whole window's form leaves out the window, which a chip must hold too."""
+    chip = device_named(search.device).chip if search.device else None
+    return search.max_ram is not None or (chip is not None and 2 * windows[0].size > chip.ram / 4)

@@ -119,7 +119,7 @@ class Spans:
         last: Any = None
         found, targets, number, n_without = [], [], -1, 0
         for position, take in enumerate(takes):
-            for start, stop, target in _runs(take):
+            for start, stop, target in runs_of(take):
                 number += not (take.follows_gap and start == 0 and np.array_equal(target, last))
                 last = target
                 if has_targets and target is None:
@@ -139,7 +139,7 @@ class Spans:
         return np.unique(self.targets, axis=0, return_inverse=True)[1].ravel()
 
 
-def _runs(take: Take) -> list[tuple[int, int, Any]]:
+def runs_of(take: Take) -> list[tuple[int, int, Any]]:
     if take.is_numeric or not take.is_by_sample:
         return [(0, len(take), take.target)]
     y: np.ndarray = take.target.reshape(len(take), -1)
@@ -201,6 +201,12 @@ class Cut:
         return starts, np.column_stack(levels)[self.span], notices
 
 
+def copies_linked(takes: Sequence[Take], groups: np.ndarray) -> np.ndarray:
+    """`groups`, one for each take, where those that hold copies of one take have become one."""
+    wholes = Spans.of([replace(take, target=None, is_by_sample=False) for take in takes])
+    return _linked(groups, groups[_originals(takes, wholes)])
+
+
 def _originals(takes: Sequence[Take], spans: Spans) -> np.ndarray:
     """For each span, the first that has the same samples. Flat ones are alike by nature."""
     first_with: dict[int, int] = {}
@@ -235,12 +241,15 @@ class Cutting(Layout):
         A take that has fewer samples than a window, but this many, is padded to one.
     longest : int
         A take that has more samples than a window, but at most this many, is cropped to one.
+    is_hop_given : bool
+        Whether the user chose `hop`.
     """
 
     length: int
     hop: int
     shortest: int | None = None
     longest: int = 0
+    is_hop_given: bool = False
 
     @classmethod
     def for_takes(
@@ -266,6 +275,7 @@ class Cutting(Layout):
             )
         check_size(len(takes[0].samples), length)
         own = {each.name: getattr(layout, each.name) for each in fields(Layout)}
+        own["is_hop_given"] = hop is not None
         hop = usual_hop if hop is None else in_samples(hop, rate, "hop")
         return cls(**own, length=length, hop=hop, shortest=shortest, longest=longest)
 
@@ -307,7 +317,7 @@ class Cutting(Layout):
                 slice(firsts[each], firsts[each] + counts[each]),
             )
             if is_padded[each] or is_cropped[each]:
-                starts[own] = _start_about(samples, spans.starts[each], sizes[each], length)
+                starts[own] = start_about(samples, spans.starts[each], sizes[each], length)
             # Past its ends, a take holds its first and its last sample.
             times = starts[own, None] + np.arange(length)
             windows[own] = samples.take(times, axis=1, mode="clip").swapaxes(0, 1)
@@ -397,7 +407,7 @@ def _are_brief(spans: Spans, length: int) -> np.ndarray:
     return (np.bincount(classes, spans.sizes < length) > np.bincount(classes) / 2)[classes]
 
 
-def _start_about(samples: np.ndarray, first: int, size: int, length: int) -> int:
+def start_about(samples: np.ndarray, first: int, size: int, length: int) -> int:
     """The start of the one window for `size` samples from `first`: where most happens in them."""
     own = np.nan_to_num(samples[:, first : first + size].astype(float))
     squares = np.square(own - np.median(own, axis=1, keepdims=True))

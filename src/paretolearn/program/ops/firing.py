@@ -42,6 +42,8 @@ class Firing(Op):
     gain : float
         Scores are multiplied by it and rounded down. `cap` and `threshold` are in those units. It
         is 1 on a device, where scores are integers already.
+    is_costed : bool
+        If not, its program costs what it would without it: ``NAME_detect`` is merely offered.
     """
 
     is_event: tuple[bool, ...]
@@ -51,6 +53,7 @@ class Firing(Op):
     wait: int = 0
     pause: int = 0
     gain: float = 1.0
+    is_costed: bool = True
 
     def __post_init__(self) -> None:
         if self.shift > LARGEST_SHIFT or not all(0 <= each <= LARGEST for each in self.settings):

@@ -67,7 +67,8 @@ class WindowReader(Reader):
         """Itself, costed as a stream."""
         return self if self.streaming else replace(self, streaming=True)  # type: ignore[call-arg]
 
-    def hop_near(self, wanted: float) -> int:
+    @staticmethod
+    def hop_near(wanted: float) -> int:
         """A hop within a quarter of `wanted`, at which its windows can share most of their work."""
         unit = 1 << max(int(wanted).bit_length() - 2, 0)
         return max(round(wanted / unit), 1) * unit

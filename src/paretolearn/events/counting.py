@@ -1,0 +1,199 @@
+"""Counting firings as their user does: events that are found or missed, and false alarms.
+
+An event is found by the first firing of its class between its start and a window and a third after
+its end. Every other firing is false, unless its sample has no class.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from paretolearn.evaluation.uncertainty import Estimate
+from paretolearn.events.streams import NO_CLASS, Stream, runs_in_turn
+from paretolearn.runtime.compiled import compiled
+
+EVENT_ERROR = "1 - event F1"
+
+
+class Firings(NamedTuple):
+    """Rising times, and the position of the class that fired at each."""
+
+    times: np.ndarray
+    labels: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The runs of some streams on one line of time, too far apart to affect each other.
+
+    Attributes
+    ----------
+    offsets : ndarray
+        The time of each stream's first sample.
+    is_event : ndarray of bool
+        For each class.
+    length : int
+        The samples in a window.
+    """
+
+    runs: np.ndarray
+    offsets: np.ndarray
+    is_event: np.ndarray
+    length: int
+
+    @classmethod
+    def of(cls, streams: Sequence[Stream], is_event: np.ndarray, length: int) -> Self:
+        offsets = np.cumsum([0, *(len(stream) + 2 * length for stream in streams[:-1])])
+        return cls(runs_in_turn(streams, offsets), offsets, is_event, length)
+
+    @cached_property
+    def events(self) -> np.ndarray:
+        labels = self.runs["label"]
+        return self.runs[(labels != NO_CLASS) & self.is_event[labels]]
+
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        deadlines = self.events["stop"] + 4 * self.length // 3
+        return self.events["start"].copy(), deadlines, self.events["label"].copy()
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return self.runs["start"].copy()
+
+    def runs_at(self, times: np.ndarray) -> np.ndarray:
+        return self.runs[np.searchsorted(self._starts, times, "right") - 1]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """For each run, its samples that have a class."""
+        return (self.runs["stop"] - self.runs["start"]) * (self.runs["label"] != NO_CLASS)
+
+    def judged(self, firings: Firings) -> "Outcome":
+        finders = _finders(*self._columns, firings.times, firings.labels)
+        is_false = self.runs_at(firings.times)["label"] != NO_CLASS
+        is_false[finders[finders >= 0]] = False
+        return Outcome(self, firings, finders, is_false)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`finders` has, for each event, the position of the firing that found it, or -1."""
+
+    truth: Truth
+    firings: Firings
+    finders: np.ndarray
+    is_false: np.ndarray
+
+    @property
+    def is_found(self) -> np.ndarray:
+        return self.finders >= 0
+
+    @property
+    def n_found(self) -> int:
+        return np.count_nonzero(self.is_found)
+
+    @property
+    def n_missed(self) -> int:
+        return len(self.finders) - self.n_found
+
+    @property
+    def n_false(self) -> int:
+        return np.count_nonzero(self.is_false)
+
+    @property
+    def error(self) -> float:
+        """One minus the F1."""
+        n_mistakes = self.n_missed + self.n_false
+        return n_mistakes / max(2 * self.n_found + n_mistakes, 1)
+
+    @property
+    def delays(self) -> np.ndarray:
+        """In samples, from the end of each event that was found, or from the start of a state."""
+        end = "start" if self.truth.is_event.all() else "stop"
+        return (
+            self.firings.times[self.finders[self.is_found]] - self.truth.events[end][self.is_found]
+        )
+
+    @property
+    def delay(self) -> float:
+        return float(np.median(self.delays)) if self.n_found else np.nan
+
+    @property
+    def sample_error(self) -> float:
+        """For states: the share of the samples at which the last one fired is not the true one."""
+        truth, (times, labels) = self.truth, self.firings
+        changes = np.concatenate([truth.offsets, times])
+        order = changes.argsort(kind="stable")
+        states = np.concatenate([np.full(len(truth.offsets), NO_CLASS), labels])[order]
+        edges = np.union1d(changes, truth.runs["start"])
+        runs, said = (
+            truth.runs_at(edges),
+            states[np.searchsorted(changes[order], edges, "right") - 1],
+        )
+        sizes = np.minimum(np.append(edges[1:], runs["stop"][-1]), runs["stop"]) - edges
+        is_wrong = (said != runs["label"]) & (runs["label"] != NO_CLASS)
+        return float(sizes[is_wrong].sum() / max(truth.sizes.sum(), 1))
+
+    def counts(self, units: np.ndarray) -> pd.DataFrame:
+        """A row for each unit, such as a subject. `units` numbers those from 0, for each take."""
+        truth, n_units = self.truth, int(units.max()) + 1
+        of_events = units[truth.events["take"]]
+        # A false alarm is the fault of what was in its window, and not of what came next.
+        causes = self.firings.times[self.is_false] - truth.length // 2
+        totals = {
+            "found": np.bincount(of_events[self.is_found], minlength=n_units),
+            "missed": np.bincount(of_events[~self.is_found], minlength=n_units),
+            "false": np.bincount(units[truth.runs_at(causes)["take"]], minlength=n_units),
+            "samples": np.bincount(units[truth.runs["take"]], truth.sizes, n_units).astype(int),
+        }
+        return pd.DataFrame(totals)
+
+    def estimate(self, units: np.ndarray) -> Estimate:
+        return estimate_of(self.counts(units))
+
+    def confusions(self) -> np.ndarray:
+        """Rows of (true class, fired class, how often).
+
+        A false alarm's true class is that at the middle of its window, unless that event was found:
+        then it is the first background. An event with no firing at all is confused with that too.
+        """
+        truth, nothing = self.truth, int(self.truth.is_event.argmin())
+        times, labels = (each[self.is_false] for each in self.firings)
+        causes, missed = truth.runs_at(times - truth.length // 2), truth.events[~self.is_found]
+        is_own = np.isin(causes["start"], missed["start"]) | ~truth.is_event[causes["label"]]
+        is_own = (is_own | truth.is_event.all()) & (causes["label"] != NO_CLASS)
+        found = truth.events["label"][self.is_found]
+        silent = missed["label"][~np.isin(missed["start"], causes["start"])]
+        true = np.concatenate([found, np.where(is_own, causes["label"], nothing), silent])
+        fired = np.concatenate([found, labels, np.full(len(silent), nothing)])
+        pairs, counts = np.unique(np.column_stack([true, fired]), axis=0, return_counts=True)
+        return np.column_stack([pairs, counts])
+
+
+def estimate_of(counts: pd.DataFrame) -> Estimate:
+    """One minus the F1 of `Outcome.counts`, with the influence of each row on it."""
+    counts = counts[counts["samples"] > 0]
+    mistakes = (counts["missed"] + counts["false"]).to_numpy()
+    wholes = 2 * counts["found"].to_numpy() + mistakes
+    total = max(int(wholes.sum()), 1)
+    error = float(mistakes.sum() / total)
+    return Estimate(error, (mistakes - error * wholes) / total, total)
+
+
+@compiled()
+def _finders(
+    starts: np.ndarray, ends: np.ndarray, classes: np.ndarray, times: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    finders, is_used = np.full(len(starts), -1), np.zeros(len(times), np.bool_)
+    for event in range(len(starts)):
+        firing = np.searchsorted(times, starts[event])
+        while firing < len(times) and times[firing] < ends[event]:
+            if labels[firing] == classes[event] and not is_used[firing]:
+                finders[event], is_used[firing] = firing, True
+                break
+            firing += 1
+    return finders

@@ -1,0 +1,49 @@
+"""Programs along a recording, as their streams would run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from paretolearn.events.counting import Firings
+from paretolearn.program.ops.windows import Windows
+from paretolearn.program.program import Program
+
+Stretches = list[tuple[np.ndarray, np.ndarray]]
+"""For each unbroken stretch of a recording: the last sample of each window, and its logits."""
+
+
+def unbroken(samples: np.ndarray, length: int) -> list[slice]:
+    """The stretches with no missing sample that hold a window. A stream starts anew in each."""
+    is_known = np.isfinite(samples).all(axis=0)
+    edges = np.flatnonzero(np.diff(is_known, prepend=False, append=False)).reshape(-1, 2)
+    return [slice(start, stop) for start, stop in edges.tolist() if stop - start >= length]
+
+
+def firings_of(program: Program, samples: np.ndarray) -> Firings:
+    found = [np.zeros((2, 0), int)]
+    for stretch in unbroken(samples, program.readers[0].shape[1]):
+        times, labels = program.detect(samples[:, stretch])
+        found.append(np.array([stretch.start + times, labels], int))
+    return Firings(*np.hstack(found))
+
+
+def logits_along(programs: Sequence[Program], samples: np.ndarray) -> list[Stretches]:
+    """For each program. Features that several of them read are computed once."""
+    readers: list[Any] = [program.readers[0] for program in programs]
+    banks = [reader for reader in readers if isinstance(reader, Windows)]
+    features = dict.fromkeys(feature for bank in banks for feature in bank.features)
+    columns = {feature: column for column, feature in enumerate(features)}
+    union = replace(banks[0], features=tuple(features)) if banks else None
+    found: list[Stretches] = [[] for _ in programs]
+    for stretch in unbroken(samples, readers[0].length):
+        shared = union and union.slide(samples[:, stretch])
+        for own, program, reader in zip(found, programs, readers, strict=True):
+            if shared and isinstance(reader, Windows):
+                ends, rows = shared[0], shared[1][:, [columns[each] for each in reader.features]]
+            else:
+                ends, rows = reader.slide(samples[:, stretch])
+            if len(ends):
+                own.append((stretch.start + ends, program.decision.scale * program.scores(rows)))
+    return found

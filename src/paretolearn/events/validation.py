@@ -1,0 +1,123 @@
+"""A front of window classifiers becomes one of detectors, by what each does on held-out streams."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from paretolearn.compact.fitting import Outcome
+from paretolearn.evaluation.event_curves import Trigger
+from paretolearn.evaluation.uncertainty import validated
+from paretolearn.events.counting import EVENT_ERROR, Truth
+from paretolearn.events.sliding import logits_along
+from paretolearn.events.streams import Source, Stream
+from paretolearn.events.tuning import Replay
+from paretolearn.pareto.front import front_order, take
+from paretolearn.program.ops.firing import Firing
+from paretolearn.search.driver import Driver
+
+# Of the samples in all windows of the streams. The first few are read however late it is.
+_FEWEST_VALUES, _VALUES_FOR_STATES, _VALUES_FOR_EVENTS = 2**23, 2**24, 2**28
+_CUT_SHORT = "For lack of time, the firing rule was validated on only some of the recordings."
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """For each fold, the numbers of its held-out takes; and for each take its group, from 0."""
+
+    source: Source
+    takes: Sequence[np.ndarray]
+    groups: np.ndarray
+
+    def streams(self, seed: int) -> Iterator[tuple[int, Stream]]:
+        """With the position of their fold. The folds take turns."""
+        of_folds = (self._streams_of(fold, seed) for fold in range(len(self.takes)))
+        return filter(None, chain.from_iterable(zip_longest(*of_folds)))
+
+    def _streams_of(self, fold: int, seed: int) -> Iterator[tuple[int, Stream]]:
+        rng = np.random.default_rng([seed, fold])
+        return ((fold, each) for each in self.source.streams(self.takes[fold], rng))
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """How a fit is to detect. It completes each point's `trigger`.
+
+    Attributes
+    ----------
+    held_out : callable
+        From the positions of each fold's held-out windows.
+    """
+
+    trigger: Trigger
+    held_out: Callable[[Sequence[np.ndarray]], HeldOut]
+
+    @property
+    def room(self) -> Firing | None:
+        """What the search must leave room for."""
+        return Firing(self.trigger.is_event) if self.trigger.is_costed else None
+
+    def validated(self, found: Outcome, driver: Driver) -> Outcome:
+        """With a tuned trigger for each point and, if there is a background, a front in events."""
+        held_out = self.held_out([each.test for each in found.sets])
+        replays = self._replays(found, held_out, driver)
+        tracked = driver.progress.track(replays, "Tuning the firing rule", len(replays))
+        curves = [each.curve(each.tuned(self.trigger), held_out.groups) for each in tracked]
+        pairs = zip(found.trained.summaries, curves, strict=True)
+        trained = replace(found.trained, summaries=[replace(s, events=c) for s, c in pairs])
+        if all(self.trigger.is_event):
+            return replace(found, trained=trained)
+
+        outcomes = [replay.outcome(c.trigger) for replay, c in zip(replays, curves, strict=True)]
+        estimates = [outcome.estimate(held_out.groups) for outcome in outcomes]
+        front = trained.front
+        n_objectives = front.criterion or len(front.objective_names)
+        objectives = front.objectives[:, :n_objectives].copy()
+        objectives[:, 0] = [estimate.loss for estimate in estimates]
+        front = replace(
+            front,
+            objectives=objectives,
+            objective_names=("event_error", *front.objective_names[1:n_objectives]),
+            loss=EVENT_ERROR,
+            criterion=0,
+            criterion_errors=None,
+        )
+        kept = front_order(objectives, front.sizes).tolist()
+        trained = replace(
+            trained,
+            front=validated(take(front, kept), [estimates[point] for point in kept]),
+            models=[trained.models[point] for point in kept],
+            summaries=[trained.summaries[point] for point in kept],
+        )
+        return replace(found, trained=trained, points=[found.points[point] for point in kept])
+
+    def _replays(self, found: Outcome, held_out: HeldOut, driver: Driver) -> list[Replay]:
+        """For each point, its folds' models along their own held-out streams."""
+        source, streams, heard = held_out.source, [], []
+        of_folds = [
+            [self.trigger.set_in(point.of_folds[fold]) for point in found.points]
+            for fold in range(len(held_out.takes))
+        ]
+        most = _VALUES_FOR_EVENTS if source.background else _VALUES_FOR_STATES
+        waiting, n_values = held_out.streams(driver.seed), 0
+
+        def listen(limit: int) -> None:
+            nonlocal n_values
+            while n_values < limit and (item := next(waiting, None)):
+                driver.clock.check()
+                fold, stream = item
+                heard.append(logits_along(of_folds[fold], stream.samples))
+                streams.append(replace(stream, samples=np.empty((0, len(stream)))))  # just its runs
+                n_values += stream.samples.size * source.length // self.trigger.hop
+
+        with driver.unhurried():
+            listen(_FEWEST_VALUES)
+        if not driver.is_interrupted:
+            with driver.stoppable(note=_CUT_SHORT):
+                listen(most)
+        truth = Truth.of(streams, source.is_event, source.length)
+        return [
+            Replay.of(truth, [each[point] for each in heard[: len(streams)]], program)
+            for point, program in enumerate(of_folds[0])
+        ]
