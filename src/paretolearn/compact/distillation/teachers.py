@@ -29,7 +29,7 @@ _MOST_KERNEL_ROWS = 3000
 _MOST_SHARP_ROWS, _SHARP_EFFORT = 5000, 4_000_000
 _MOST_WHITENED = 512
 _MOST_FOREST_ROWS = 10_000
-_MOST_BOOSTED_COLUMNS = 512
+_MOST_BINNED_COLUMNS = 512
 _MOST_ROWS_IN_ALL_ROUNDS, _FEWEST_ROUNDS, _HIGHEST_RATE = 40_000_000, 600, 0.2
 _ROWS_AT_ONCE = 512
 
@@ -157,14 +157,19 @@ def forest(fold: Fold, rng: Generator, rows_per_leaf: float) -> np.ndarray:
     return sample.loss.bounded_link(shares, fold.labelled.prior)
 
 
-def boosting(fold: Fold, rng: Generator, n_leaves: float, length: float) -> np.ndarray:
-    """On all training rows, with their categories and missing values. Rounds grow with the rows."""
-    data, features = fold.data, fold.scaling.features
-    if len(features) > _MOST_BOOSTED_COLUMNS:
+def columns_to_bin(fold: Fold) -> np.ndarray:
+    """Of very many, those that covary most with the targets."""
+    features = fold.scaling.features
+    if len(features) > _MOST_BINNED_COLUMNS:
         residuals = fold.labelled.targets - fold.labelled.prior
         features = features[np.argsort(-row_norms(fold.labelled.rows.T @ residuals))]
-    columns = np.unique(data.inputs.columns[features[:_MOST_BOOSTED_COLUMNS]])
-    binning = Binning.of(data.labelled[fold.sample], data.inputs, columns)
+    return np.unique(fold.data.inputs.columns[features[:_MOST_BINNED_COLUMNS]])
+
+
+def boosting(fold: Fold, rng: Generator, n_leaves: float, length: float) -> np.ndarray:
+    """On all training rows, with their categories and missing values. Rounds grow with the rows."""
+    data = fold.data
+    binning = Binning.of(data.labelled[fold.sample], data.inputs, columns_to_bin(fold))
     examples = data.labelled[fold.train]
     examples, asked = replace(examples, rows=binning(examples.rows)), binning(fold.cells)
     n_rounds, rate = length * len(fold.train) ** 0.5, 0.06

@@ -1,5 +1,6 @@
 """A distillation set as the families that split take it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,9 @@ _MOST_COLUMNS, _FEWEST_COLUMNS = 512, 32
 _SHARE_FOR_INPUTS = 0.8
 
 
-def binned(data: DistillationSet, budget: Budget) -> tuple[Binning, Examples]:
+def binned(
+    data: DistillationSet, budget: Budget, binning_of: Callable[..., Binning] = Binning.of
+) -> tuple[Binning, Examples]:
     """The columns that are worth trying, and their bins with the teachers' targets."""
     inputs, ranked = data.data.inputs, data.ranked_features(budget.order)
     columns = np.unique(inputs.columns)
@@ -30,8 +33,8 @@ def binned(data: DistillationSet, budget: Budget) -> tuple[Binning, Examples]:
         columns = _first_columns(inputs.columns[ranked], most)
     elif len(columns) > most:
         columns = _first_columns(inputs.columns[ranked], most)
-    if (key := ("bins", columns.tobytes())) not in data.cache:
-        binning = Binning.of(data.truth, inputs, columns)
+    if (key := (binning_of, columns.tobytes())) not in data.cache:
+        binning = binning_of(data.truth, inputs, columns)
         data.cache[key] = binning, binning(data.taught.rows)
     binning, bins = data.cache[key]
     return binning, replace(data.examples, rows=bins)
@@ -39,6 +42,13 @@ def binned(data: DistillationSet, budget: Budget) -> tuple[Binning, Examples]:
 
 def _first_columns(ranked: np.ndarray, most: int) -> np.ndarray:
     return np.sort(list(dict.fromkeys(ranked.tolist()))[:most])
+
+
+def directions_of(binning: Binning, data: DistillationSet) -> np.ndarray:
+    """For each column, 1 or -1 if it is monotone, and otherwise 0."""
+    if data.data.directions is None:
+        return np.zeros(len(binning.columns))
+    return data.data.directions[[features[0] for features in binning.features]].astype(float)
 
 
 def reading(data: DistillationSet, features: np.ndarray, tested_as_missing: np.ndarray) -> Program:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from paretolearn.compact.budget import Budget
 from paretolearn.compact.distillation.distillation_set import DistillationSet
 from paretolearn.compact.examples import Examples
-from paretolearn.compact.families.binned import binned, reading
+from paretolearn.compact.families.binned import binned, directions_of, reading
 from paretolearn.compact.families.family import Student, counted
 from paretolearn.compact.trees.binning import MISSING, Binning, Test
 from paretolearn.compact.trees.growing import boosted_trees
@@ -84,7 +84,7 @@ class RuleSums:
             n_rules = len(total.rules)
             total.cut_to(n_rules and budget.largest(lambda n: untrained(total.rules[:n]), n_rules))
         else:
-            total = RuleSum(examples, _directions(binning, data))
+            total = RuleSum(examples, directions_of(binning, data))
             if warm_start and warm_start.state:
                 total.restore(warm_start.state, binning)
                 if total.rules and not budget.admits(untrained(total.rules)):
@@ -116,12 +116,6 @@ def _thinned(examples: Examples, n_labelled: int) -> Examples:
     thinned = examples[np.r_[:n_labelled, n_labelled:n_rows:every]]
     thinned.weights[n_labelled:] *= every
     return thinned
-
-
-def _directions(binning: Binning, data: DistillationSet) -> np.ndarray:
-    if data.data.directions is None:
-        return np.zeros(len(binning.columns))
-    return data.data.directions[[features[0] for features in binning.features]].astype(float)
 
 
 def _boosted(examples: Examples, binning: Binning, n_bytes: int, rng: Generator) -> RuleSum:

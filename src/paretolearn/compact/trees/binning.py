@@ -1,7 +1,8 @@
 """Cells as small integers, and tests on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ MISSING, OTHER = 0, 1
 _MOST_BINS, _FEWEST_BINS = 256, 32
 _MOST_CATEGORIES = 4000
 _MOST_ROWS = 50_000
+_MOST_ROUND_BINS = 128
 
 
 class Test(NamedTuple):
@@ -50,18 +52,36 @@ class Binning:
     @classmethod
     def of(cls, examples: Examples, inputs: Inputs, columns: np.ndarray) -> Self:
         """With many targets a bin costs more time, so there are fewer."""
+        n_bins = max(_MOST_BINS // examples.n_scores, _FEWEST_BINS)
+        return cls._cut(examples, inputs, columns, partial(_thresholds, n_bins=n_bins))
+
+    @classmethod
+    def at_round_numbers(cls, examples: Examples, inputs: Inputs, columns: np.ndarray) -> Self:
+        """Fewer bins, for a model that people will read."""
+        n_bins = int(np.clip(np.sqrt(len(examples.targets)), _FEWEST_BINS, _MOST_ROUND_BINS))
+        cuts = partial(_round_thresholds, n_bins=n_bins)
+        return cls._cut(examples, inputs, columns, cuts, _MOST_ROUND_BINS)
+
+    @classmethod
+    def _cut(
+        cls,
+        examples: Examples,
+        inputs: Inputs,
+        columns: np.ndarray,
+        thresholds_of: Callable[[np.ndarray], np.ndarray],
+        most_categories: int = _MOST_CATEGORIES,
+    ) -> Self:
         every = 1 + len(examples.targets) // _MOST_ROWS
         cells = dense(examples.rows[::every][:, columns]).T
-        n_bins = max(_MOST_BINS // examples.n_scores, _FEWEST_BINS)
         thresholds: list[Any] = []
         features = []
         for first, values in zip(np.searchsorted(inputs.columns, columns), cells, strict=True):
             if inputs.categories[first] == NUMBER:
-                thresholds.append(_thresholds(values, n_bins))
+                thresholds.append(thresholds_of(values))
                 features.append(np.full(len(thresholds[-1]) + 2, first))
             else:
                 counts = np.bincount(values[values >= 0].astype(int), minlength=1)
-                kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES])
+                kept = np.sort(np.argsort(-counts, kind="stable")[:most_categories])
                 thresholds.append(None)
                 features.append(first + np.r_[counts.argmax(), 0, kept[counts[kept] > 1]])
         return cls(inputs, columns, thresholds, features)
@@ -100,15 +120,39 @@ class Binning:
         return float(self.thresholds[test.column][test.mask.argmax() - 2])
 
 
-def _thresholds(values: np.ndarray, n_bins: int) -> np.ndarray:
-    """At quantiles of the rows and of the distinct values alike, so that a spike hides no tail."""
+def _places_to_cut(values: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, and the positions among them after which a bin ends.
+
+    Those are at quantiles of the rows and of the distinct values alike, so a spike hides no tail.
+    """
     distinct, counts = np.unique(values[~np.isnan(values)].astype(np.float32), return_counts=True)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > n_bins:
         shares = np.cumsum(counts / counts.sum() + 1 / len(counts))[:-1] / 2
         below = np.unique(np.searchsorted(shares, np.arange(1, n_bins) / n_bins).clip(0, below[-1]))
+    return distinct, below
+
+
+def _thresholds(values: np.ndarray, n_bins: int) -> np.ndarray:
+    distinct, below = _places_to_cut(values, n_bins)
     low, high = distinct[below].astype(float), distinct[below + 1].astype(float)
     # A number with few digits in the middle half of each interval reads best.
     unit = 10 ** np.floor(np.log10((high - low) / 2))
     middles = (np.round((low + high) / 2 / unit) * unit).astype(np.float32)
     return np.where((low <= middles) & (middles < high), middles, distinct[below])
+
+
+def _round_thresholds(values: np.ndarray, n_bins: int) -> np.ndarray:
+    """The roundest number from each place to cut up to the next. It may be one of the values."""
+    distinct, below = _places_to_cut(values, n_bins)
+    low = distinct[below]
+    high = np.append(low[1:], distinct[-1:])[: len(low)]
+    found, middles = low.copy(), (low.astype(float) + high) / 2
+    finest = np.floor(np.log10(high.astype(float) - low)) - 1
+    for unit in 10.0 ** (finest + np.arange(9)[:, None]):  # a float32 has no more digits
+        for step in (unit, 5 * unit):
+            for rounding in (np.ceil, np.floor):
+                with np.errstate(over="ignore"):
+                    rounded = (rounding(middles / step) * step).astype(np.float32)
+                found = np.where((low <= rounded) & (rounded < high), rounded + 0, found)
+    return found

@@ -12,6 +12,7 @@ from paretolearn.program.ops.mixture import Mixture
 from paretolearn.program.ops.normalise import Normalise
 from paretolearn.program.ops.op import Op, Reader, Step, dense
 from paretolearn.program.ops.rules import Conditions, Rules
+from paretolearn.program.ops.scorecard import Scorecard
 from paretolearn.program.ops.select import Row, Select
 from paretolearn.program.ops.terms import Terms
 from paretolearn.program.ops.thresholds import Labels, TwoClasses
