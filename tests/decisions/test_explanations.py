@@ -77,11 +77,10 @@ def reasons_of(program, X, targets=("stay", "leave")):
 def test_rules_read_in_the_users_columns_categories_and_units():
     description = explainer_of(scorecard_program(), customers()).description()
     assert description.loc["rule", "points for leave"].to_dict() == {
-        "always": -1,
-        "age > 30": 4,
+        "always": 1.5,
+        "age > 30": 1.5,  # its opposite, with 2.5 points, is folded into these two
         "30 < age <= 60.5": 3.5,
         "age is missing": 3,
-        "age <= 30 or is missing": 2.5,
         "plan is not in ['basic', 'gold']": 2,
         "plan is not in ['basic', 'gold'] and weekday of since is in ['Saturday', 'Sunday']": 1.5,
         "since <= 2020-01-01": 1,

@@ -77,7 +77,7 @@ def test_the_thresholds_of_a_chips_card_are_where_its_answers_change(family):
     model = search.pick(tolerance=0)
     explainer = model._explainer(0)
     tables, near = scorecard_tables(explainer, explainer.card(), 10), []
-    for name, text in set(re.findall(r"(\w) (?:<=|>) (-?[\d.]+)", str(tables[0].rows))):
+    for name, text in set(re.findall(r"(\w) [<>]=? (-?[\d.]+)", str(tables[0].rows))):
         near += [X[:40].assign(**{name: float(text) + step}) for step in (-1e-5, 1e-5)]
     near = pd.concat(near)
     assert np.array_equal(sums_of(tables, near).argmax(axis=1), model.predict(near))

@@ -50,6 +50,14 @@ def fit(
     min_columns: Annotated[
         int | None, Option(metavar="N", min=1, help="The fewest columns that a point may use.")
     ] = None,
+    families: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAMES",
+            help="The kinds of model that compete, such as network, rules, tree or scorecard.",
+            show_default="all but scorecard",
+        ),
+    ] = None,
     device: Annotated[
         str | None,
         Option(
@@ -137,7 +145,7 @@ def fit(
     is_recordings = means_recordings(data, context.params | reading)
     if prices or keep or min_columns:
         cost = cost or "columns"
-    if device or is_recordings or increasing or decreasing or teacher or unlabelled:
+    if families or device or is_recordings or increasing or decreasing or teacher or unlabelled:
         cost = cost or "bytes"
 
     from paretolearn.cli.reporting import report_of, with_example
@@ -188,6 +196,7 @@ def fit(
             max_size=None if max_size is None else unit.parse(max_size),
             columns={name: value for name, value in columns.items() if value},
             directions=_directions(increasing or [], decreasing or [], names),
+            families=families and sorted({*",".join(families).replace(",", " ").split()}),
             device=device,
             mhz=mhz,
             device_limits=device_limits(max_cycles, max_ram),

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from paretolearn.compact.budget import UNLIMITED
-from paretolearn.compact.families import FAMILIES
+from paretolearn.compact.distillation.additive import AdditiveRecipe
+from paretolearn.compact.distillation.recipe import Recipe
+from paretolearn.compact.distillation.text import recipe_for
+from paretolearn.compact.families import FAMILIES, ON_REQUEST
 from paretolearn.compact.inputs import NUMBER, Inputs
 from paretolearn.compact.training_data import TrainingData
 from paretolearn.devices import device_named
 from paretolearn.program.costs import OnDevice, Platform
+from paretolearn.program.ops import TwoClasses
 from paretolearn.program.ops.firing import Firing
 from paretolearn.program.ops.quantise import whole_columns
 from paretolearn.runtime.arguments import check_choice, check_count
@@ -40,21 +44,44 @@ def platform_of(device: str | None, data: TrainingData, firing: Firing | None = 
     return OnDevice(device_named(device), whole | (data.inputs.categories != NUMBER), firing)
 
 
-def kinds_of(families: Sequence[str] | None, is_monotonic: bool) -> list[int]:
-    """The positions in `KINDS` of those that compete."""
-    names = [families] if isinstance(families, str) else FAMILIES if families is None else families
+def named_families(families: Sequence[str] | None) -> Sequence[str]:
+    usual = [name for name in FAMILIES if name not in ON_REQUEST]
+    names = [families] if isinstance(families, str) else usual if families is None else families
     if not (hasattr(names, "__len__") and len(names)):
         raise ValueError(
             f"`families` takes one or more of {', '.join(FAMILIES)}; got {families!r}."
         )
     for name in names:
         check_choice("Each of `families`", name, FAMILIES)
+    return names
+
+
+def recipe_of(families: Sequence[str] | None, inputs: Inputs, task: Supervised) -> Recipe:
+    """How the `families` are taught, if they can learn this task from these inputs."""
+    if "scorecard" not in (names := named_families(families)):
+        return recipe_for(inputs)
+    if not isinstance(task.decision, TwoClasses):
+        raise ValueError(
+            "A scorecard tells two classes apart, and this target is not of two classes. For a "
+            "model that can be added up by hand, give `families=rules`."
+        )
+    if inputs.n_terms:
+        raise ValueError(
+            "A scorecard has bins of numbers and categories, and a column holds free text. Leave "
+            "that column out, or give `families=rules`."
+        )
+    return AdditiveRecipe() if {*names} == {"scorecard"} else recipe_for(inputs)
+
+
+def kinds_of(families: Sequence[str] | None, is_monotonic: bool) -> list[int]:
+    """The positions in `KINDS` of those that compete."""
+    names = named_families(families)
     able = [name for name, family in FAMILIES.items() if family.is_monotonic or not is_monotonic]
     if not (
         kinds := [kind for kind, name in enumerate(FAMILIES) if name in names and name in able]
     ):
         raise ValueError(
-            f"Only {', '.join(able)} can keep to `monotonic_cst`. Add it to `families`."
+            f"Only {' and '.join(able)} can keep to `monotonic_cst`. Add one to `families`."
         )
     return kinds
 

@@ -21,7 +21,6 @@ from paretolearn.compact.distillation.supervision import (
     name_of,
     require_y,
 )
-from paretolearn.compact.distillation.text import recipe_for
 from paretolearn.compact.explaining import ExplainingMixin
 from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import counted
@@ -42,6 +41,7 @@ from paretolearn.evaluation.scoring import Scorer, rows_for_scorer, sklearn_scor
 from paretolearn.evaluation.splitting import KeepsSplits, checked_weights, sample_rows
 from paretolearn.evaluation.ties import Ties
 from paretolearn.evaluation.tuning import room_for
+from paretolearn.explanation.bins import is_scorecard
 from paretolearn.explanation.explainer import Profile
 from paretolearn.multilabel.targets import without_gaps
 from paretolearn.program.lowering import uncompiled
@@ -291,7 +291,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         task = earlier or self._adapted(task, X, inputs, y, weights)
         labelled, recipe = (
             examples_of(X, inputs, task.targets_from(said), task, weights),
-            recipe_for(inputs),
+            arguments.recipe_of(self.families, inputs, task),
         )
         names = getattr(self, "feature_names_in_", None)
         data = TrainingData(
@@ -384,9 +384,17 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
 
 
 def _profiles_of(programs: list[Program], data: TrainingData) -> list[Profile]:
-    rows = np.arange(n_rows := len(data.labelled.targets))
-    rows = rows[sample_rows(n_rows, _ROWS_FOR_PROFILES, 0)]
-    return [Profile.of(program, data.features_for(program, rows)) for program in programs]
+    every = np.arange(len(data.labelled.targets))
+    rows = every[sample_rows(len(every), _ROWS_FOR_PROFILES, 0)]
+
+    def profile_of(program: Program) -> Profile:
+        profile = Profile.of(program, data.features_for(program, rows))
+        if not is_scorecard(program):
+            return profile
+        X, truth = data.features_for(program, every), data.labelled
+        return profile.with_tallies(program, X, truth.targets[:, 0], truth.weights)
+
+    return [*map(profile_of, programs)]
 
 
 def _description_of(program: Program) -> str:

@@ -36,7 +36,9 @@ class ExplainingMixin:
         -------
         DataFrame
             Without rows, ``.loc["column"]`` has the importance of each column that is read. For
-            rules and trees, ``.loc["rule"]`` is the scorecard, whose points add up to the logits.
+            rules and trees, ``.loc["rule"]`` has points that add up to the logits, and for a linear
+            model ``.loc["weight"]`` has the weights. For a scorecard, ``.loc["bin"]`` is the card,
+            and ``.loc["total"]`` has the probability and the answer for each total.
 
             With rows, the score of a typical row and then what each column adds to it. A line sums
             to the log-odds of the second of two classes, or of a label. With more classes, it sums
@@ -80,7 +82,9 @@ class ExplainingMixin:
         search = self._compact
         profile = search._profiles[point]
         names = getattr(search, "feature_names_in_", None)
-        return Explainer(search.models_[point], profile, self._targets, names)
+        columns = getattr(getattr(self, "schema_", None), "columns", ())
+        categories = {column.name: column.categories for column in columns}
+        return Explainer(search.models_[point], profile, self._targets, names, categories)
 
     def _limits(self) -> Limits:
         """The user's and the chip's. `pick` may record a point's own size, which is no limit."""

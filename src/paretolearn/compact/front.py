@@ -236,7 +236,9 @@ def with_programs(
     for mask, program in zip(masks, programs, strict=True):
         mask[program.inputs] = True
     ram = costs[:, 2] if len(platform.costs) > 2 else None
-    return replace(front, objectives=objectives, sizes=costs[:, 0], solutions=masks, ram=ram)
+    bins = np.array([sum(getattr(step, "n_bins", 0) for step in p.steps) for p in programs])
+    front = replace(front, ram=ram, bins=bins if bins.any() else None)
+    return replace(front, objectives=objectives, sizes=costs[:, 0], solutions=masks)
 
 
 def _with_losses(front: Front, losses: Sequence[np.ndarray]) -> Front:

@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from paretolearn.compact.arguments import limits_of
+from paretolearn.compact.arguments import kinds_of, limits_of
 from paretolearn.compact.distillation.sentence_encoder import SentenceEncoder
 from paretolearn.compact.distillation.supervision import name_of
 from paretolearn.data.dataset import Dataset
@@ -74,6 +74,7 @@ class Holdout:
     max_size: float | None = None
     columns: dict[str, Any] = field(default_factory=dict)
     directions: dict[str, int] = field(default_factory=dict)
+    families: list[str] | None = None
     device: str | None = None
     mhz: float | None = None
     device_limits: dict[str, int] = field(default_factory=dict)
@@ -96,6 +97,9 @@ class Holdout:
             raise ValueError(f"`{unknown[0]}` needs `cost=columns` and `method=pareto`.")
         if self.directions and "monotonic_cst" not in known:
             raise ValueError("`increasing` and `decreasing` need `cost=bytes`.")
+        if self.families and not is_for_programs:
+            raise ValueError("`families` needs `cost=bytes`.")
+        kinds_of(self.families, bool(self.directions))
         if self.device and not is_for_programs:
             raise ValueError("`device` needs `cost=bytes`.")
         limits_of(
@@ -150,6 +154,7 @@ class Holdout:
             **{name: str(value) for name, value in self.columns.items()},
             "increasing": [name for name in self.directions if self.directions[name] > 0] or None,
             "decreasing": [name for name in self.directions if self.directions[name] < 0] or None,
+            "families": self.families,
             "device": self.device,
             "mhz": self.mhz,
             **self.device_limits,
@@ -289,6 +294,7 @@ class Holdout:
             scoring=self._scoring,
             cv=None if self.data.times is None else forward_folds(self._split.train.times),  # type: ignore[arg-type]
             monotonic_cst=self._monotonic_cst,
+            families=self.families,
             device=self.device,
             mhz=self.mhz,
             teacher=self._encoder,

@@ -1,7 +1,7 @@
 """The tables that `explain` gives: a program's description, and the reasons for each row."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,14 +10,16 @@ import pandas as pd
 from scipy import sparse
 
 from paretolearn.evaluation.splitting import sample_rows
-from paretolearn.explanation.scorecard import Card, scorecard_of
+from paretolearn.explanation.bins import BinCard, is_scorecard
+from paretolearn.explanation.rules import Card, scorecard_of
 from paretolearn.explanation.shares import logits_of, shares_of
 from paretolearn.explanation.variables import Variable, owners_of, variables_of
+from paretolearn.explanation.weights import weights_of
 from paretolearn.program.ops import Classes, Labels, TwoClasses, dense
 from paretolearn.program.program import Program
 from paretolearn.program.records import Record, as_json, from_json
 
-BASE = "(typical row)"
+BASE, IF_MISSING = "(typical row)", "value if missing"
 
 _PAIRS_OF_ORDERS = 4
 _ROWS_FOR_TYPICAL, _ROWS_FOR_IMPORTANCE = 1000, 128
@@ -35,11 +37,17 @@ class Profile(Record):
         was ever missing.
     importances : ndarray of shape (n_columns,)
         Each column's mean absolute share of the scores, scaled so that all add up to 1.
+    have_fractions : ndarray or None
+        For each of the same inputs as `typical`, whether it was ever not a whole number.
+    tallies : ndarray or None
+        For a scorecard, what `BinCard.tallies` gives.
     """
 
     typical: np.ndarray
     have_missing: np.ndarray
     importances: np.ndarray
+    have_fractions: np.ndarray | None = None
+    tallies: np.ndarray | None = None
 
     @classmethod
     def of(cls, program: Program, X: Any) -> Self:
@@ -52,7 +60,15 @@ class Profile(Record):
         profile = cls(np.concatenate([[], *parts]), is_missing.sum(axis=0) > 0, np.zeros(0))
         some = X[sample_rows(X.shape[0], _ROWS_FOR_IMPORTANCE, 0)]
         sizes = np.abs(Explainer(program, profile, ()).by_column(some, 1)).mean(axis=(0, 1))
-        return cls(profile.typical, profile.have_missing, sizes / (sizes.sum() or 1))
+        fractions = (dense(X[:, : len(owners)]) % 1 > 0).any(axis=0)
+        return replace(profile, importances=sizes / (sizes.sum() or 1), have_fractions=fractions)
+
+    def with_tallies(
+        self, program: Program, X: Any, targets: np.ndarray, weights: np.ndarray
+    ) -> Self:
+        """For a scorecard, from all its training rows. `targets` are 1 for the second class."""
+        card = BinCard.of(program, variables_of(program))
+        return replace(self, tallies=card.tallies(program.vectors(X), targets, weights))
 
     def to_dict(self) -> dict[str, Any]:
         return as_json(self)
@@ -64,16 +80,26 @@ class Profile(Record):
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """Explains a program. `targets` name its classes or labels, `feature_names` its columns."""
+    """Explains a program. `targets` name its classes or labels, `feature_names` its columns.
+
+    `categories` has those of each column of a table. `event` is the one of two classes whose rate
+    and probability a scorecard gives.
+    """
 
     program: Program
     profile: Profile | None
     targets: Sequence[Any]
     feature_names: Sequence[Any] | None = None
+    categories: Mapping[str, Sequence[str]] | None = None
+    event: int = 1
 
     @cached_property
     def variables(self) -> list[Variable]:
-        return variables_of(self.program, self.feature_names)
+        variables = variables_of(self.program, self.feature_names, self.categories)
+        if self.profile is not None and self.profile.have_fractions is not None:
+            for owner in owners_of(variables)[np.flatnonzero(self.profile.have_fractions)]:
+                variables[owner] = replace(variables[owner], is_whole=False)
+        return variables
 
     @cached_property
     def columns(self) -> list[str]:
@@ -89,6 +115,27 @@ class Explainer:
         """Each rule's points, in logits. It is empty unless the program is of rules or trees."""
         logits = [self.program.decision.scale * own for own in self._scores_by_rule.values()]
         return pd.DataFrame(logits, list(self._scores_by_rule), self.point_titles, float)
+
+    def weights(self) -> pd.DataFrame:
+        """What each input adds to the logits for each unit. It is empty unless that is constant."""
+        weights = weights_of(self.program, self.variables)
+        table = pd.DataFrame([*weights.values()], [*weights], self.point_titles, float)
+        if weights and self.profile is not None and self.profile.have_missing.any():
+            fills = np.concatenate([variable.fill for variable in self.variables])
+            table[IF_MISSING] = [np.nan, *np.where(self.profile.have_missing, fills, np.nan)]
+        return table
+
+    @cached_property
+    def bin_card(self) -> BinCard | None:
+        """The card by column, if the program is of the family of scorecards."""
+        return BinCard.of(self.program, self.variables) if is_scorecard(self.program) else None
+
+    def bin_tables(self) -> dict[str, pd.DataFrame]:
+        """That card's lines, and the meaning of each total, by their kinds in `description`."""
+        if (card := self.bin_card) is None:
+            return {}
+        lines = card.lines(self.profile and self.profile.tallies, self.targets, self.event)
+        return {"bin": lines, "total": card.totals(self.targets, self.event)}
 
     def card(self) -> Card | None:
         """The scorecard, rounded for print and with the program's decision."""
@@ -109,9 +156,9 @@ class Explainer:
         return scorecard_of(self.program, self.variables, have_missing)
 
     def description(self) -> pd.DataFrame:
-        parts = {"column": self.importances().to_frame()}
-        if len(scorecard := self.scorecard()):
-            parts["rule"] = scorecard
+        parts = self.bin_tables() | {"column": self.importances().to_frame()}
+        others = {"rule": self.scorecard(), "weight": self.weights()}
+        parts |= {kind: table for kind, table in others.items() if len(table)}
         return pd.concat(parts, names=["kind", "name"])
 
     def reasons(self, X: Any, index: pd.Index) -> pd.DataFrame:

@@ -1,18 +1,20 @@
 """A program's inputs, grouped into the variables that a user would name."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from paretolearn.program.ops import Calendar, Numbers, OneHot, Ordinal, Reader, Row, Terms
+from paretolearn.program.ops.quantise import Quantise
 from paretolearn.program.program import Program
 from paretolearn.program.tokens import as_written
 
 OTHER = "another value"
 
+_SECONDS_OF_A_DAY = 86_400
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _NAMED_PARTS = {
@@ -34,6 +36,10 @@ class Variable:
         Its inputs for a missing value.
     cases : dict
         For a category: its inputs for each value.
+    others : tuple of str
+        The categories of the training rows that count as `OTHER`, if they are known.
+    is_whole : bool
+        Whether the training rows had only whole numbers or days.
     """
 
     column: str
@@ -41,17 +47,72 @@ class Variable:
     kind: Literal["number", "date", "category", "term"]
     fill: np.ndarray
     cases: dict[str, np.ndarray] = field(default_factory=dict)
+    others: tuple[str, ...] = ()
+    is_whole: bool = True
 
-    def spelled(self, number: float) -> str:
+    @property
+    def is_derived(self) -> bool:
+        """Whether it is a part of a date, or a term."""
+        return self.name != self.column
+
+    def bound(self, threshold: float) -> tuple[str, bool]:
+        """Where values come to exceed `threshold`, in words, and whether that value is still below.
+
+        A program rounds a value to float32 before it compares it. So the text has every digit that
+        matters to that, down to a second or a hundredth for large values that are not whole.
+        """
+        last = np.float32(threshold)
+        first = np.nextafter(last, np.float32(np.inf))
+        steps = 1 if self.is_whole else _SECONDS_OF_A_DAY if self.kind == "date" else 100
+        highest = np.floor((float(last) + float(first)) / 2 * steps)
+        highest = (highest - (np.float32(highest / steps) > last)) / steps
         if self.kind == "date":
-            moment = pd.Timestamp(float(number), unit="D").round("s")
-            return str(moment).removesuffix(" 00:00:00")
-        return f"{np.float32(number):.{7 if abs(number) < 1e6 else 10}g}"
+            moment = pd.Timestamp(max(highest, float(last)), unit="D").round("s")
+            return str(moment).removesuffix(" 00:00:00"), True
+        below, above = (np.format_float_positional(x + 0, trim="-") for x in (last, first))
+        if highest > float(below):
+            return np.format_float_positional(highest, trim="-"), True
+        is_closed = len(below) <= len(above) or float(above) > highest + 1 / steps
+        return (below, True) if is_closed else (above, False)
 
 
-def variables_of(program: Program, feature_names: Sequence[Any] | None = None) -> list[Variable]:
-    """The variables in the order of the inputs. `feature_names` name an array's columns."""
-    return [found for reader in program.readers for found in _of_reader(reader, feature_names)]
+def variables_of(
+    program: Program,
+    feature_names: Sequence[Any] | None = None,
+    categories: Mapping[str, Sequence[str]] | None = None,
+) -> list[Variable]:
+    """The variables in the order of the inputs.
+
+    `feature_names` name an array's columns. `categories` has all those of a table's columns.
+    """
+    variables = [v for reader in program.readers for v in _of_reader(reader, feature_names)]
+    for place, variable in enumerate(variables):
+        if OTHER in variable.cases and categories:
+            others = (c for c in categories.get(variable.column, ()) if c not in variable.cases)
+            variables[place] = replace(variable, others=tuple(others))
+    return variables
+
+
+def exact_thresholds(program: Program, inputs: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """The float program's `thresholds` on `inputs`, moved to where a device's answers change.
+
+    Each is then the highest float32 that is not above the integer threshold once it is converted.
+    """
+    if not (program.device and len(inputs)):
+        return thresholds
+    quantise, compiled = cast(Any, program.steps[:2])
+    convert = Quantise(quantise.offsets[inputs], quantise.scales[inputs])
+
+    def floats(ranks: np.ndarray) -> np.ndarray:  # float32s are in the order of their bits
+        return np.abs(ranks).astype(np.int32).view(np.float32) * np.sign(ranks).astype(np.float32)
+
+    high = np.full(len(inputs), np.float32(np.inf).view(np.int32), np.int64)
+    low = -high
+    while (high - low > 1).any():
+        middle = (low + high) // 2
+        is_above = convert(floats(middle)) > compiled.thresholds
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    return np.where(np.isfinite(thresholds), floats(low), thresholds)
 
 
 def owners_of(variables: list[Variable]) -> np.ndarray:

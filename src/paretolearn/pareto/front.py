@@ -54,6 +54,8 @@ class Front:
         the same class the likeliest.
     details : dict or None
         More figures for each point, by name, such as its missed events and false alarms.
+    bins : ndarray of shape (n_points,) or None
+        If any point is a scorecard, how many bins each has, besides those for missing values.
     """
 
     objectives: np.ndarray
@@ -69,6 +71,7 @@ class Front:
     ram: np.ndarray | None = None
     agreement: np.ndarray | None = None
     details: dict[str, np.ndarray] | None = None
+    bins: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not self.cost:
@@ -94,6 +97,8 @@ class Front:
             frame[RAM.column] = self.ram
         if self.agreement is not None:
             frame["agreement"] = self.agreement
+        if self.bins is not None:
+            frame.insert(1, "bins", self.bins)
         return frame.assign(**self.details or {}).rename_axis("point")
 
     def __repr__(self) -> str:
@@ -122,7 +127,7 @@ def take(front: Front, points: Sequence[int] | np.ndarray) -> Front:
         solutions: Any = front.solutions[points]
     else:
         solutions = [front.solutions[point] for point in points]
-    names = "objectives", "sizes", "standard_errors", "criterion_errors", "ram", "agreement"
+    names = "objectives", "sizes", "standard_errors", "criterion_errors", "ram", "agreement", "bins"
     columns = {name: getattr(front, name) for name in names if getattr(front, name) is not None}
     details = front.details and {name: each[points] for name, each in front.details.items()}
     front = replace(front, details=details)

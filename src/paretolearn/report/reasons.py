@@ -8,7 +8,7 @@ import numpy as np
 
 from paretolearn.estimators.run import Run
 from paretolearn.explanation.explainer import Explainer
-from paretolearn.explanation.scorecard import Card
+from paretolearn.explanation.rules import Card
 from paretolearn.program.ops import Classes, TwoClasses
 from paretolearn.report.charts import Chart, curve_chart
 from paretolearn.report.plot_data import Series

@@ -53,6 +53,8 @@ def points_table(run: Run) -> TextTable:
         "point": [str(point) for point in range(len(front))],
         front.cost: [run.cost.format(size) for size in front.sizes],
     }
+    if front.bins is not None:
+        columns["bins"] = [f"{count:,}" if count else NOT_SCORED for count in front.bins]
     columns |= devices.columns_of(run)
     columns[loss_title(front, first)] = [first.text(value) for value in front.objectives[:, 0]]
     columns[loss_title(front)] = [criterion.text(value) for value in losses]

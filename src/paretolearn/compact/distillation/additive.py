@@ -35,15 +35,12 @@ def additive(fold: Fold, rng: Generator) -> np.ndarray:
     return examples.prior_scores + sum(map(np.take, effects, bins))[:, None]
 
 
-ADDITIVE = Teacher(additive)
-
-
 @dataclass(frozen=True, eq=False)
 class AdditiveRecipe(Recipe):
     """Synthetic rows tell an additive student nothing that the teacher's scores do not."""
 
     tunes_students: ClassVar[bool] = False
-    teachers: ClassVar[Any] = (ADDITIVE,)
+    teachers: ClassVar[tuple[Any, ...]] = (Teacher(additive),)
 
     def n_synthetic(self, cells: Any) -> int:
         return 0

@@ -66,6 +66,8 @@ class Recipe:
 
     rows_for_one_split: ClassVar[int] = 6000
     tunes_students: ClassVar[bool] = True
+    teachers: ClassVar[tuple[Any, ...]] = ()
+    """Its own, in the place of the usual ones."""
 
     def scaling(
         self,

@@ -119,7 +119,11 @@ class Supervision:
             data = replace(data, ties=ties.take(kept))
             driver.depend_on("data (groups and times)", joblib.hash(ties))
         n_terms = data.inputs.n_terms
-        built_in = text_teachers(len(data.inputs) > n_terms) if n_terms else TEACHERS
+        built_in = (
+            text_teachers(len(data.inputs) > n_terms)
+            if n_terms
+            else data.recipe.teachers or TEACHERS
+        )
         if self.teacher is None:
             return data, built_in
         rows = self.given.joined(kept)

@@ -3,13 +3,18 @@
 from paretolearn.compact.families.family import Family
 from paretolearn.compact.families.network import Networks
 from paretolearn.compact.families.rules import RuleSums
+from paretolearn.compact.families.scorecard import Scorecards
 from paretolearn.compact.families.tree import SingleTrees
 
 FAMILIES: dict[str, Family] = {
     "network": Networks(),
     "rules": RuleSums(),
     "tree": SingleTrees(),
+    "scorecard": Scorecards(),
 }
+
+ON_REQUEST = ("scorecard",)
+"""These compete only if `families` names them."""
 
 KINDS = tuple(FAMILIES.values())
 """Checkpoints hold a family's position here, so a new one comes last."""

@@ -69,6 +69,12 @@ class Scorecard(Step):
         return columns
 
     @property
+    def compared(self) -> np.ndarray:
+        """The entry of the input that each threshold is for."""
+        starts = [column.entries.start for column in self.columns]
+        return np.repeat(starts, np.maximum(self.sizes, 0))
+
+    @property
     def n_bins(self) -> int:
         """Besides those for missing values. Categories with the same points share a bin."""
         return sum(
@@ -108,9 +114,8 @@ class Scorecard(Step):
             raise cannot_lower(lowering.rest[0])
         quantise, thresholds = NO_CONVERSION, self.thresholds
         if lowering.rows is not None:
-            starts = [column.entries.start for column in self.columns]
-            inputs = np.repeat(starts, np.maximum(self.sizes, 0))
-            quantise, thresholds = for_thresholds(inputs, thresholds, lowering.whole, lowering.rows)
+            whole, rows = lowering.whole, lowering.rows
+            quantise, thresholds = for_thresholds(self.compared, thresholds, whole, rows)
         lowering.add(quantise, replace(self, thresholds=thresholds))
 
     def calls(self, site: Site) -> Iterator[Call]:

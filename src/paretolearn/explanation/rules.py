@@ -1,14 +1,15 @@
 """Rules and trees as lines of conditions and points, which add up to a row's logits."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress
 from math import gcd
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
-from paretolearn.explanation.variables import OTHER, Variable, owners_of
+from paretolearn.explanation.variables import OTHER, Variable, exact_thresholds, owners_of
 from paretolearn.program.lowering import uncompiled
 from paretolearn.program.ops import Affine, Classes, Conditions, Decision, Rules, Trees, TwoClasses
 from paretolearn.program.program import Program
@@ -108,13 +109,39 @@ def scorecard_of(
     """
     wording = _Wording(variables, have_missing)
     points: dict[str, np.ndarray] = {}
-    first_spelling: dict[frozenset[str], str] = {}
+    paths: dict[str, list[Condition]] = {ALWAYS: []}
     for conditions, own in _lines(program):
-        phrases = wording.of_all(conditions)
-        rule = first_spelling.setdefault(frozenset(phrases), " and ".join(phrases) or ALWAYS)
+        paths.setdefault(rule := wording(conditions), conditions)
         points[rule] = points.get(rule, 0) + own.astype(float)
     points.pop(NEVER, None)
-    return points
+    if not any(isinstance(step, Rules) for step in program.steps):
+        return points
+    for rule in [*points][::-1]:  # a rule comes after the one that it extends
+        if rule in points and (found := _opposite(rule, paths[rule], points, wording)):
+            kept, dropped = sorted([rule, found[0]], key=len)
+            moved = points.pop(dropped)
+            points[kept], points[found[1]] = points[kept] - moved, points.get(found[1], 0) + moved
+    rules = [rule for rule in points if rule == ALWAYS or points[rule].any()]
+    rules.sort(key=lambda rule: -np.inf if rule == ALWAYS else -np.abs(points[rule]).max())
+    return {rule: points[rule] for rule in rules}
+
+
+def _opposite(
+    rule: str, path: list[Condition], rules: Container[str], wording: "_Wording"
+) -> tuple[str, str] | None:
+    """Another of `rules` that differs in the side of one test, and the one that both extend.
+
+    Either of the two can then go, if the one that they extend takes its points.
+    """
+    for test in path[::-1]:  # a test that another implies would hide the opposite
+        if wording(rest := [other for other in path if other is not test]) == rule:
+            path = rest
+    for test in path:
+        rest = [other for other in path if other is not test]
+        opposite, shared = wording([*rest, replace(test, holds=not test.holds)]), wording(rest)
+        if opposite in rules and opposite != shared and (shared in rules or not rest):
+            return opposite, shared
+    return None
 
 
 def _lines(program: Program) -> Iterator[Line]:
@@ -126,26 +153,18 @@ def _lines(program: Program) -> Iterator[Line]:
                 bias, weights = _integer_points(program, len(weights))
             if bias is not None:
                 yield [], bias
-            singles = zip(tests.inputs.tolist(), _thresholds(tests, program).tolist(), strict=True)
+            thresholds = exact_thresholds(program, tests.inputs, tests.thresholds)
+            singles = zip(tests.inputs.tolist(), thresholds.tolist(), strict=True)
             asked = [((entry,), threshold) for entry, threshold in singles]
             asked += [(tuple(members.tolist()), 0.0) for members in tests.sets]
             paths = [[Condition(*asked[c // 2], c % 2 == 0) for c in path] for path in rules.paths]
-            yield from sorted(zip(paths, weights, strict=True), key=lambda x: -np.abs(x[1]).max())
+            yield from zip(paths, weights, strict=True)
         case (Trees() as trees,):
             leaves = program.steps[-1].leaves  # type: ignore[attr-defined]
-            trees = replace(trees, thresholds=_thresholds(trees, program), leaves=leaves)
+            thresholds = exact_thresholds(program, trees.inputs, trees.thresholds)
+            trees = replace(trees, thresholds=thresholds, leaves=leaves)
             for root, owner in zip(trees.roots.tolist(), trees.owners.tolist(), strict=True):
                 yield from _leaves(trees, root, owner)
-
-
-def _thresholds(op: Conditions | Trees, program: Program) -> np.ndarray:
-    """Those of `op`, moved to where they fall once a chip's inputs are rounded to integers."""
-    if not (program.device and len(op.inputs)):
-        return op.thresholds
-    quantise, compiled = cast(Any, program.steps[:2])
-    offsets, scales = quantise.offsets[op.inputs], quantise.scales[op.inputs]
-    is_scaled = np.isfinite(op.thresholds) & ((scales != 1) | (offsets != 0))
-    return np.where(is_scaled, offsets + (compiled.thresholds + 0.5) / scales, op.thresholds)
 
 
 def _integer_points(program: Program, n_rules: int) -> tuple[np.ndarray, np.ndarray]:
@@ -180,19 +199,25 @@ class _Wording:
     def __init__(self, variables: list[Variable], have_missing: np.ndarray) -> None:
         self._variables, self._have_missing = variables, have_missing
         self._owners = owners_of(variables)
+        self._first_spellings: dict[frozenset[str], str] = {}
+        self._phrase = cache(self._phrase)  # type: ignore[method-assign]
 
-    def of_all(self, conditions: list[Condition]) -> list[str]:
-        """The phrases that must all hold."""
+    def __call__(self, conditions: list[Condition]) -> str:
+        """The same words for the same phrases, in whatever order they come."""
+        phrases = self._phrases(conditions)
+        return self._first_spellings.setdefault(frozenset(phrases), " and ".join(phrases) or ALWAYS)
+
+    def _phrases(self, conditions: list[Condition]) -> list[str]:
         by_variable: dict[int, list[Condition]] = {}
         choices = []
         for condition in conditions:
             parts = self._by_variable(condition)
             if condition.holds and len(parts) > 1:
-                choices.append([self._phrase(owner, [part]) for owner, part in parts.items()])
+                choices.append([self._phrase(owner, part) for owner, part in parts.items()])
                 continue
             for owner, part in parts.items():
                 by_variable.setdefault(owner, []).append(part)
-        choices += [[self._phrase(owner, own)] for owner, own in by_variable.items()]
+        choices += [[self._phrase(owner, *own)] for owner, own in by_variable.items()]
         phrases = [" or ".join(own) for own in choices if own != [ALWAYS]]
         if NEVER in phrases:
             return [NEVER]
@@ -208,7 +233,7 @@ class _Wording:
             for owner in dict.fromkeys(owners.tolist())
         }
 
-    def _phrase(self, owner: int, conditions: list[Condition]) -> str:
+    def _phrase(self, owner: int, *conditions: Condition) -> str:
         variable = self._variables[owner]
 
         def is_met(entries: np.ndarray) -> bool:
@@ -237,17 +262,24 @@ def _among(variable: Variable, are_met: list[bool]) -> str:
     if all(are_met) or not any(are_met):
         return ALWAYS if are_met[0] else NEVER
     met = list(compress(variable.cases, are_met))
-    if OTHER in met:
-        unmet = [case for case in variable.cases if case not in met]
-        return f"{variable.name} is not {_listed(unmet)}"
-    return f"{variable.name} is {_listed(met)}"
+    unmet, name = [case for case in variable.cases if case not in met], variable.name
+    if OTHER not in variable.cases:
+        return f"{name} is {_listed(met)}"
+    # The side with OTHER has the categories that the program does not name, and any new one.
+    named, rest = (unmet, met) if OTHER in met else (met, unmet)
+    rest = [*rest[:-1], *variable.others]
+    if variable.others and len(rest) < len(named):
+        if OTHER in met:
+            return f"{name} is {_listed(rest)} or new"
+        return f"{name} is not {_listed(rest)} and not new"
+    return f"{name} is {'not ' * (OTHER in met)}{_listed(named)}"
 
 
 def _listed(cases: list[str]) -> str:
     return repr(cases[0]) if len(cases) == 1 else f"in [{', '.join(map(repr, cases))}]"
 
 
-def _between(variable: Variable, conditions: list[Condition]) -> str:
+def _between(variable: Variable, conditions: Sequence[Condition]) -> str:
     if any(own.holds and np.isnan(own.threshold) for own in conditions):
         return NEVER
     bounds = [own for own in conditions if not np.isnan(own.threshold)]
@@ -255,7 +287,13 @@ def _between(variable: Variable, conditions: list[Condition]) -> str:
     high = min((own.threshold for own in bounds if not own.holds), default=np.inf)
     if low >= high:
         return NEVER
+    phrase = variable.name
+    if not np.isinf(high):
+        text, is_in = variable.bound(high)
+        phrase += f" {'<=' if is_in else '<'} {text}"
+    if np.isinf(low):
+        return ALWAYS if np.isinf(high) else phrase
+    text, is_out = variable.bound(low)
     if np.isinf(high):
-        return ALWAYS if np.isinf(low) else f"{variable.name} > {variable.spelled(low)}"
-    beginning = "" if np.isinf(low) else f"{variable.spelled(low)} < "
-    return f"{beginning}{variable.name} <= {variable.spelled(high)}"
+        return f"{phrase} {'>' if is_out else '>='} {text}"
+    return f"{text} {'<' if is_out else '<='} {phrase}"
