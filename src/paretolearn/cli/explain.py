@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from paretolearn.cli.console import say, show_table
 from paretolearn.cli.options import NEW_FILE_FLAGS, Index, RunPath, Trust, reading_flags
-from paretolearn.cli.use import OutFile, answers_for, open_run, write
+from paretolearn.cli.use import answers_for, open_run, write
 
 if TYPE_CHECKING:
     from paretolearn.estimators.run import Run
@@ -23,17 +23,30 @@ def explain(
         Path | None, Argument(metavar="[DATA]", help="Rows to give the reasons for.")
     ] = None,
     index: Index = None,
-    out: OutFile = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A .csv, .tsv, .xlsx or .parquet file to write; without DATA, also an .html page.",
+            show_default="standard output",
+        ),
+    ] = None,
     trust: Trust = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Describe a RUN's picked point, or give each column's share of each row's score."""
-    run = open_run(path, index, trust, data or path, out)
+    from paretolearn.report import page, reasons
+    from paretolearn.runtime.files import write_atomically
+
+    is_page = out is not None and not data and out.suffix.lower() == ".html"
+    run = open_run(path, index, trust, data or path, None if is_page else out)
     if data:
         write(answers_for(run, data, reading, run.reasons), out)
+    elif out and is_page:
+        write_atomically(out, page.render_card(run).encode())
     elif out:
-        write(run.picked.explain().reset_index(), out)
+        write(reasons.explainer_of(run, run.point).description().reset_index(), out)
     else:
         _describe(run)
 
@@ -41,17 +54,26 @@ def explain(
 def _describe(run: "Run") -> None:
     from paretolearn.cli.summary import show_promise
     from paretolearn.data.table import listed
-    from paretolearn.report import reasons, wording
+    from paretolearn.report import cards, reasons, wording
 
     explainer = reasons.explainer_of(run, run.point)
     say(f"Point {run.point}: {wording.model_of(run, run.point)}.")
-    if card := explainer.card():
-        n_columns = _COLUMNS_ON_A_TERMINAL if sys.stdout.isatty() else len(explainer.targets)
-        for table in reasons.scorecard_tables(explainer, card, n_columns):
+    if card := cards.PrintedCard.of(explainer):
+        say(card.reading)
+        for table, about in ((card.table, card.about_lines), (card.totals, card.about_totals)):
             say()
-            show_table(table.header, table.rows)
+            show_table(table.header, table.rows, n_left=2 * (table is not card.totals))
+            say()
+            say(about)
+    n_columns = _COLUMNS_ON_A_TERMINAL if sys.stdout.isatty() else len(explainer.point_titles)
+    _, tables, reading = reasons.in_tables(explainer, n_columns)
+    for table in tables:
         say()
-        say(reasons.how_to_read(explainer, card))
+        show_table(table.header, table.rows)
+    for text in (reading, *cards.guarantees_of(run, explainer)):
+        if text:
+            say()
+            say(text)
     if (columns := reasons.importance_table(explainer)).rows:
         say()
         show_table(columns.header, columns.rows)

@@ -147,6 +147,14 @@ class Explainer:
         is_binary = isinstance(self.program.decision, TwoClasses)
         return [f"points for {target}" for target in self.targets[int(is_binary) :]]
 
+    @property
+    def meaning_of_a_score(self) -> str:
+        if isinstance(self.program.decision, TwoClasses):
+            return f"the log-odds of {str(self.targets[1])!r}"
+        if isinstance(self.program.decision, Classes):
+            return "the log of the class's probability, apart from a constant for each row"
+        return "the label's log-odds" if self.targets else "the score"
+
     @cached_property
     def _scores_by_rule(self) -> dict[str, np.ndarray]:
         have_missing = np.ones(len(self.variables), bool)

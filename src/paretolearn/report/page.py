@@ -1,7 +1,9 @@
 """A run as one HTML page that needs nothing else."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -25,7 +27,9 @@ from paretolearn.report.charts import front_charts, lines_chart
 from paretolearn.report.details import details_of
 from paretolearn.report.glossary import TERMS
 from paretolearn.report.residuals import residuals_of
+from paretolearn.report.units import Measure
 
+_DIGITS_OF_A_DIGEST = 12
 _STOP_REASONS = {
     "converged": "when it stopped improving",
     "interrupted": "by Ctrl-C",
@@ -55,6 +59,70 @@ class Shell:
 
 def render_report(run: Run, shell: Shell) -> str:
     """The page of `run`. It is written on the picked point, and its script can show any other."""
+    details = details_of(run)
+    for index, point in enumerate(details["points"]):
+        point |= _in_words(run, index, shell)
+    points = range(len(run.front))
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            run=run,
+            version=__version__,
+            shell=shell,
+            details=details,
+            picked=details["points"][run.point],
+            comparison=tables.comparison_table(run, run.point),
+            measure=wording.held_out_measure(run),
+            baseline=rivals.best_baseline(run),
+            guessing=GUESSING,
+            teacher_note=wording.teacher_note(run),
+            refit_note=wording.refit_note(run),
+            search=_search(run) if run.was_searched else None,
+            limits=devices.limits_section(run),
+            rules=rules,
+            rule_form=_rule_form(run, shell) if offers.takes_rules(run) else None,
+            reasons=[
+                reasons.section_of(run, point) for point in points if run.cost.is_for_programs
+            ],
+            drawings=windows.drawings_of(run),
+            residuals_of=residuals_of,
+        terms=TERMS,
+        )
+    )
+
+
+def render_card(run: Run) -> str:
+    """How the picked point decides, on a page of its own to print and to sign."""
+    part, explainer = reasons.section_of(run, run.point), reasons.explainer_of(run, run.point)
+    if not part["title"]:
+        raise ValueError(
+            "Only a scorecard, rules, a tree or a linear model can be printed as a card, and this "
+            f"point has {wording.model_of(run, run.point)}. Pick another, or fit with "
+            "`families=scorecard`."
+        )
+    found = run.scores[run.point].measures if run.point in run.scores else {}
+    if run.decision is not None:  # which changes the answers, and not the order of the scores
+        found = {name: value for name, value in found.items() if name == "1 - roc_auc"}
+    scores = ", ".join(f"{Measure(name).title} {Measure(name).text(found[name])}" for name in found)
+    program = json.dumps(explainer.program.to_dict(), default=int)
+    return (
+        _templates()
+        .get_template("card.html")
+        .render(
+            run=run,
+            version=__version__,
+            title=f"{part['title']} for {', '.join(run.model.schema_.target_columns) or 'y'}",
+            model=wording.model_of(run, run.point),
+            scores=scores and f"On {counted(run.n_held_out_rows, 'held-out row')}: {scores}.",
+            part=part,
+            rules=rules,
+            digest=sha256(program.encode()).hexdigest()[:_DIGITS_OF_A_DIGEST],
+        )
+    )
+
+
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("paretolearn.report"),
         autoescape=True,
@@ -64,31 +132,7 @@ def render_report(run: Run, shell: Shell) -> str:
     )
     templates.filters |= {"counted": counted, "whole": "{:,}".format}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    details = details_of(run)
-    for index, point in enumerate(details["points"]):
-        point |= _in_words(run, index, shell)
-    points = range(len(run.front))
-    return templates.get_template("report.html").render(
-        run=run,
-        version=__version__,
-        shell=shell,
-        details=details,
-        picked=details["points"][run.point],
-        comparison=tables.comparison_table(run, run.point),
-        measure=wording.held_out_measure(run),
-        baseline=rivals.best_baseline(run),
-        guessing=GUESSING,
-        teacher_note=wording.teacher_note(run),
-        refit_note=wording.refit_note(run),
-        search=_search(run) if run.was_searched else None,
-        limits=devices.limits_section(run),
-        rules=rules,
-        rule_form=_rule_form(run, shell) if offers.takes_rules(run) else None,
-        reasons=[reasons.section_of(run, point) for point in points if run.cost.is_for_programs],
-        drawings=windows.drawings_of(run),
-        residuals_of=residuals_of,
-        terms=TERMS,
-    )
+    return templates
 
 
 def _in_words(run: Run, point: int, shell: Shell) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def comparison_table(run: Run, point: int) -> TextTable:
     for name in sorted(some.measures, key=lambda name: name != run.measure):
         measure = held_out_measure(run, name)
         cells = [
-            measure.text(score.measures[name]) if score.measures else NOT_SCORED
+            measure.text(score.measures[name]) if name in score.measures else NOT_SCORED
             for score in scores.values()
         ]
         columns.setdefault(measure.title, cells)

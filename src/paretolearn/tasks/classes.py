@@ -149,7 +149,12 @@ class Classification(Categorical):
     def usual_measures(self, y: np.ndarray, predictions: Predictions) -> dict[str, float]:
         errors, balancing = measures.error(self, y, predictions), 1 / self.counts(y)[y]
         balanced = np.average(errors, weights=balancing)
-        return {"error": float(errors.mean()), "balanced_error": float(balanced)}
+        found = {"error": float(errors.mean()), "balanced_error": float(balanced)}
+        has_scores = predictions.probabilities is not None or predictions.margins is not None
+        if self._is_binary and has_scores and y.min() < y.max() < 2:
+            area = measures.mean_auc("roc_auc", self.indicators(y), predictions, np.ones(len(y)))
+            found["1 - roc_auc"] = 1 - area
+        return found
 
     def outcomes(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """A row of (true, predicted, count) for each pair of classes that occurs."""
