@@ -1,6 +1,7 @@
 """Programs of every shape that a family gives, with rows for them and the evaluator's answers."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from paretolearn.program.ops import (
     Row,
     Rules,
     Scale,
+    Scorecard,
     Select,
     Trees,
     TwoClasses,
@@ -189,6 +191,25 @@ def rules(rng, x, n_scores):
     parents = narrowed(rng.integers(np.arange(rng.integers(1, 30)) + 1))
     conditions = narrowed(rng.integers(2 * tests.width, size=len(parents)))
     return tests, Rules(parents, conditions), _affine(rng, len(parents), n_scores)
+
+
+def scorecard_case(seed, decision="two", *, table=None):
+    """The columns of a scorecard follow its readers, so it is no step of `random_case`."""
+    case = random_case(seed, "rules", decision, table=table)
+    rng, program = np.random.default_rng(seed), case.model.program
+    readers = tuple(r if isinstance(r, Row) else replace(r, fill=np.nan) for r in program.readers)
+    sizes, thresholds, entries = [], [], iter(case.X.T)
+    for reader in readers:
+        own = [np.unique(np.float32(v[~np.isnan(v)])) for v in islice(entries, reader.width)]
+        cuts = [np.sort(rng.permutation(values)[: rng.integers(5)]) for values in own]
+        sizes += [-reader.width] if isinstance(reader, OneHot) else map(len, cuts)
+        thresholds += [] if isinstance(reader, OneHot) else cuts
+    points = rng.integers(-127, 128, sum(2 + abs(size) for size in sizes), np.int8)
+    thresholds = np.concatenate([np.zeros(0, np.float32), *thresholds])
+    card = Scorecard(narrowed(sizes), thresholds, points, int(rng.integers(-50, 50)))
+    program = replace(program, readers=readers, steps=(card,))
+    decision = replace(_decision(rng, decision, program.scores(case.X)), scale=np.log(2) / 20)
+    return case._replace(model=replace(case.model, program=replace(program, decision=decision)))
 
 
 def trees(rng, x, n_scores):

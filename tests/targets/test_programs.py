@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from paretolearn.targets.target import Inputs
 from tests.targets.conftest import DATABASES
-from tests.targets.random_programs import DECISIONS, FAMILIES, random_case
+from tests.targets.random_programs import DECISIONS, FAMILIES, random_case, scorecard_case
 
 SEEDS = st.integers(0, 2**32 - 1)
 # Fewer where each takes a compiler or a process.
@@ -32,6 +32,13 @@ def test_each_decision_and_family(run, target, seed):
     outputs = run(target, case.model, case.inputs)
     case.assert_answered(outputs)
     assert (outputs.predicted == -1).any() == case.model.program.decision.abstains
+
+
+@pytest.mark.parametrize("target", ["onnx", "c", "js", *DATABASES])
+def test_any_scorecard(run, target):
+    for seed in range(3 if target in ("c", "js") else 8):
+        case = scorecard_case(seed, ("two", "unsure two")[seed % 2], table=seed > 0)
+        case.assert_answered(run(target, case.model, case.inputs))
 
 
 def test_onnx_takes_no_rows(run):

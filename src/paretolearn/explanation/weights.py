@@ -27,7 +27,7 @@ def weights_of(program: Program, variables: list[Variable]) -> dict[str, np.ndar
             else:
                 names[entry] = f"clip({names[entry]}, {first.low[i]!s}, {first.high[i]!s})"
     has_text = any(variable.kind == "term" for variable in variables)
-    if has_text or not steps or not all(isinstance(step, _LINEAR) for step in steps):
+    if has_text or not (names and steps) or not all(isinstance(step, _LINEAR) for step in steps):
         return {}
     scores = np.eye(len(names) + 1, len(names), -1)
     for step in steps:

@@ -74,7 +74,9 @@ class PrintedCard:
 def _percent(share: float) -> str:
     if np.isnan(share):
         return NOT_SCORED
-    return "< 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    if 0 < min(share, 1 - share) < 0.0005:
+        return "< 0.1%" if share < 0.5 else "> 99.9%"
+    return f"{share:.1%}"
 
 
 def _some_totals(totals: pd.DataFrame, step: int, cut: int) -> TextTable:

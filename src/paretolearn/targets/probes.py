@@ -26,6 +26,7 @@ from paretolearn.program.ops import (
     Ordinal,
     Rescale,
     Scale,
+    Scorecard,
     Select,
     Terms,
     Trees,
@@ -222,6 +223,8 @@ def _inputs_of(step: Any, noise: np.ndarray, rng: np.random.Generator) -> np.nda
         case Gaussian(products, gamma):
             centres = sparse.csr_array(products.weights.T)[rng.integers(step.width, size=N_ROWS)]  # type: ignore[union-attr]
             return centres.toarray() / (2 * gamma) + noise / np.sqrt(4 * gamma * noise.shape[1])
+        case Scorecard():
+            return _inputs_of(step.as_tests[0], noise, rng)
         case Trees() | Conditions():
             is_finite = np.abs(step.thresholds) < np.finfo(np.float32).max
             for column in np.unique(step.inputs[is_finite]):

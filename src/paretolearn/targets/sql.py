@@ -22,11 +22,13 @@ from scipy import sparse
 from paretolearn import __version__
 from paretolearn.data.kinds.spelling import MISSING_MARKS, MISSING_WORDS
 from paretolearn.data.table import listed
+from paretolearn.explanation.bins import BinCard, is_scorecard
+from paretolearn.explanation.variables import variables_of
 from paretolearn.program import ops
 from paretolearn.program.ops.value import LARGEST_EXPONENT
 from paretolearn.program.quantised import Quantised, values_of
 from paretolearn.program.tracing import spelled
-from paretolearn.targets import sqlite_cells
+from paretolearn.targets import sql_scorecard, sqlite_cells
 from paretolearn.targets.described import Described
 from paretolearn.targets.spellings import HARD_SPACES, WHITESPACE, WIDE_SPACES, with_accents_apart
 from paretolearn.targets.target import (
@@ -146,6 +148,7 @@ class Sql(Target):
         (query,) = rendered.files.values()
         answers = self.fetch(query.decode(), rows)
         added = np.array(sorted(answers, key=lambda row: row[0]), object)[:, rows.shape[1] :]
+        added = added[:, : 1 + len(model.names)] if is_scorecard(model.program) else added
         predicted, probabilities = np.split(added, [added.shape[1] - len(model.names)], axis=1)
         if model.program.decision.has_score:
             return Outputs.of(model, added[:, 0], added[:, 1:].astype(float))
@@ -246,10 +249,12 @@ class _Query:
 
     def text(self) -> str:
         x = self._first_vector()
-        for step in self.model.program.steps:
-            x = self._take(step, x)
-        (results,) = self._stage(self._decide(self.model.program.decision, x))
-        n_predictions = len(results) - len(self.model.names)
+        if is_scorecard(self.model.program):
+            (results,) = self._stage(self._scored_by_card(x))
+        else:
+            for step in self.model.program.steps:
+                x = self._take(step, x)
+            (results,) = self._stage(self._decide(self.model.program.decision, x))
         self._require_room(len(self._read_names) + len(results))
         if self.key == "sqlite":
             # It has no LATERAL, but a table-valued function may read the row beside it.
@@ -270,7 +275,7 @@ class _Query:
             cases = " ".join(
                 f"WHEN {position} THEN {name}" for position, name in enumerate(classes)
             )
-            results[:n_predictions] = [f"CASE {results[0]} {cases} END"]
+            results[0] = f"CASE {results[0]} {cases} END"
         columns = (
             f"{value} AS {quoted(name)}" for value, name in zip(results, self.added, strict=True)
         )
@@ -281,6 +286,35 @@ class _Query:
             f"{' with its math functions' * (self.key == 'sqlite')}.\n"
             f"SELECT\n  {listing}\nFROM {source}\n"
         )
+
+    def _scored_by_card(self, x: Vector) -> Vector:
+        """The usual results; and those that it adds: the total, the reasons and all the points."""
+        program, literal = self.model.program, self._literal
+        card = BinCard.of(program, variables_of(program, self.model.columns))
+        names = [bins.variable.name for bins in card.variables]
+        aliases = [*map(quoted, _distinct(names, ["cells"]))]
+        reasons = [f"reason_{i + 1}" for i in range(sql_scorecard.N_REASONS)]
+        more = ["total_points", *reasons, *(f"points_{name}" for name in names)]
+        self.added += _distinct(more, [*self.model.columns, *self.added])
+
+        (x,) = self._stage(x)
+        pairs = [*zip(card.variables, aliases, strict=True)]
+        values = [f"{sql_scorecard.value_of(b, x, literal)} AS {name}" for b, name in pairs]
+        points = [f"{sql_scorecard.points_of(b, name, literal)} AS {name}" for b, name in pairs]
+        values[0] = f"-- Each column as the card reads it.\n    {values[0]}"
+        points[0] = f"-- The card: each column's points.\n    {points[0]}"
+        self.stages += [values, points]
+        points, total = self._stage(aliases, [" + ".join([str(card.base), *aliases])])
+        decided = self._decide(card.decision, total)
+        points, results = self._stage(points, [*decided, *total])
+        strengths = sql_scorecard.strengths_of(points, results[0])
+        for _ in reasons:
+            points, results, strengths, (top,) = self._stage(
+                points, results, strengths, [self._greatest(strengths)]
+            )
+            results.append(sql_scorecard.reason_of(top, [*map(literal, names)]))
+            strengths = [f"CASE WHEN {own} < {top} THEN {own} ELSE 0 END" for own in strengths]
+        return [*results, *points]
 
     def _with(self) -> str:
         """DuckDB carries the table's row along, as one value whose names cannot meet ours."""

@@ -51,7 +51,7 @@ def points_of(bins: Bins, value: str, literal: Literal) -> str:
 
 
 def strengths_of(points: list[str], answer: str) -> list[str]:
-    """Each column's points in favour of the answer, times their count, plus a rank to break ties."""
+    """Each column's points for the answer, times their count, plus a rank to break ties."""
     count = len(points)
     return [
         f"(2 * {answer} - 1) * {own} * {count} + {count - 1 - i}" for i, own in enumerate(points)

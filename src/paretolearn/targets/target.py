@@ -22,7 +22,7 @@ PLAIN_OPS = (
     *(ops.Row, ops.Numbers, ops.Calendar, ops.OneHot, ops.Ordinal),
     *(ops.Select, ops.Elementwise, ops.Scale, ops.Affine, ops.Losses),
     *(ops.Conditions, ops.Rules, ops.Trees, ops.Classes, ops.TwoClasses, ops.Labels, ops.Value),
-    *(ops.Mixture, ops.Alarm),
+    *(ops.Mixture, ops.Alarm, ops.Scorecard),
 )
 """Those that every target prints: all but text, windows and RBF kernels."""
 

@@ -140,6 +140,9 @@ def _take(g: Graph, step: Any, x: str, width: int) -> str:
             return summed_leaves(g, step, x)
         case ops.Conditions():
             return tests_held(g, step, x)
+        case ops.Scorecard():
+            tests, sums = step.as_tests
+            return _take(g, sums, tests_held(g, tests, x), tests.width)
         case ops.Rules():
             return rules_held(g, step, x)
         case _:
