@@ -45,17 +45,17 @@ class PrintedCard:
         for name, label, points, *shares in lines[1:].itertuples():
             cells = [label, f"{points:+d}" if points else "0", *map(_percent, shares)]
             columns.setdefault(name, []).append(cells)
-        about_lines = "0 points are a column's average."
+        about_lines = f"Points speak for {second}, and 0 is a column's average."
         if lines.shape[1] > 2:
             about_lines += (
-                f" Shares and rates are of the training rows, where the {lines.columns[-1]} is "
-                f"{_percent(lines.iloc[0, -1])}. A rate describes its bin alone, while points "
-                "allow for the other columns."
+                f" Each line has its share of the training rows, and the {lines.columns[-1]} among "
+                f"them, which is {_percent(lines.iloc[0, -1])} over all. A rate describes its bin "
+                "alone, while points allow for the other columns."
             )
         doubling = card.points_to_double_the_odds
         about_totals = (
-            f"At a total of 0 the odds are even, and {doubling} more points double those of "
-            f"{second}. So its probability is 1 / (1 + 2^(-total / {doubling}))."
+            f"At a total of 0 the odds are even, and {doubling} more points double the odds of "
+            f"{second}. So the probability of {second} is 1 / (1 + 2^(-total / {doubling}))."
         )
         shown = _some_totals(totals, doubling // _STEPS_TO_DOUBLE_THE_ODDS, card.cut)
         return cls(reading, [*lines.columns], columns, about_lines, shown, about_totals)

@@ -87,7 +87,7 @@ def render_report(run: Run, shell: Shell) -> str:
             ],
             drawings=windows.drawings_of(run),
             residuals_of=residuals_of,
-        terms=TERMS,
+            terms=TERMS,
         )
     )
 

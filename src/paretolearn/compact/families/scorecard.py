@@ -86,7 +86,9 @@ class Scorecards:
         card = program.steps[-1]
         if not isinstance(card, Scorecard):
             return None
-        return f"a scorecard of {counted(card.n_bins, 'bin')}"
+        return (
+            f"a scorecard of {counted(card.n_bins, 'bin')} in {counted(len(card.sizes), 'column')}"
+        )
 
 
 def _grouped(terms: list[int], weights: np.ndarray, every: Terms, binning: Binning) -> np.ndarray:
