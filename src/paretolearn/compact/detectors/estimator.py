@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from paretolearn.compact import arguments
 from paretolearn.compact.detectors.alarms import with_threshold
+from paretolearn.compact.detectors.mixtures import Columns
 from paretolearn.compact.detectors.screening import screened
 from paretolearn.compact.detectors.search import (
     Candidate,
@@ -44,6 +45,7 @@ from paretolearn.search.driver import Driver, driving, refitting
 from paretolearn.tasks.anomaly import ANOMALY, NORMAL, Anomaly, marked, values_marked
 
 _N_FOLDS, _N_FOLDS_OF_MANY_ROWS, _MANY_ROWS = 5, 3, 3000
+_N_BLOCKS_OF_ROWS, _N_BLOCKS_OF_WINDOWS = 50, 20
 _MOST_ROWS = 100_000
 # A whole column is passed as it is if int16 leaves this many deviations beyond its values.
 _ROOM_IN_INT16 = 16
@@ -167,7 +169,11 @@ class DetectorSearch(CompactEstimator):
         units = np.arange(len(X))
         if groups is not None:
             units = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-        splits = _splits(cv or self._splitter(), X, marks, groups, units, normal, driver.seed)
+        if (cv := cv or self._splitter()) is None or isinstance(cv, Integral):
+            n_blocks = _N_BLOCKS_OF_WINDOWS if windows else _N_BLOCKS_OF_ROWS
+            splits = _in_blocks(cv, marks[normal], units[normal], n_blocks, driver.seed)
+        else:
+            splits = _among(normal, folds_of(cv, X, is_anomaly.astype(int), groups, driver.seed))
         # A value that no normal row lacks stays missing, which raises an alarm.
         fill = pd.DataFrame(X[normal]).quantile(interpolation="lower").fillna(0).to_numpy()
         fill = np.where(np.isnan(X[normal]).any(axis=0), fill.astype(np.float32), np.nan)
@@ -190,6 +196,7 @@ class DetectorSearch(CompactEstimator):
             anomaly_recordings=None if recordings is None else recordings[anomalies],
             noun="row" if windows is None else "window",
             screened=found,
+            columns=Columns.of(rows[~found.is_outlier], rows[~found.is_isolated]),
             synthetic=synthetic,
             splits=splits,
             inputs=inputs or Inputs.of_numbers(X.shape[1]),
@@ -220,22 +227,19 @@ def marks_of(y: Any, n_rows: int) -> np.ndarray:
     return np.full(n_rows, NORMAL) if y is None else marked(target_of(y)[0])
 
 
-def _splits(
-    cv: Any,
-    X: Any,
-    marks: np.ndarray,
-    groups: Any,
-    units: np.ndarray,
-    normal: np.ndarray,
-    seed: int,
+def _in_blocks(
+    n_folds: int | None, marks: np.ndarray, units: np.ndarray, n_blocks: int, seed: int
 ) -> list[Fold]:
-    """Of the `normal` rows, as positions among those."""
-    if cv is None or isinstance(cv, Integral):
-        cv = (_N_FOLDS if len(normal) < _MANY_ROWS else _N_FOLDS_OF_MANY_ROWS) if cv is None else cv
-        own = units[normal] if groups is not None and np.ptp(units[normal]) else None
-        states = pd.factorize(marks[normal])[0]
-        return [*folds_of(cv, normal, states, own, seed)]
-    folds = folds_of(cv, X, Anomaly().encode(marks), groups, seed)
+    """Neighbours in a log are alike, so they are held out together, in short blocks."""
+    if n_folds is None:
+        n_folds = _N_FOLDS if len(marks) < _MANY_ROWS else _N_FOLDS_OF_MANY_ROWS
+    units = pd.factorize(units)[0] if np.ptp(units) else np.arange(len(units))
+    blocks = units * max(n_blocks, n_folds) // (units.max() + 1)
+    return [*folds_of(n_folds, marks, pd.factorize(marks)[0], blocks, seed)]
+
+
+def _among(normal: np.ndarray, folds: Sequence[Fold]) -> list[Fold]:
+    """The user's `folds` of all rows, as positions among the `normal` ones."""
     sides = [[np.flatnonzero(np.isin(normal, side)) for side in fold] for fold in folds]
     if not (splits := [(train, test) for train, test in sides if len(train) and len(test)]):
         raise ValueError("cv must give at least one split with normal rows on both sides.")

@@ -32,13 +32,14 @@ _NARROWEST_SHARE = 0.5  # of the usual width within a prototype
 # The width for a column that never varied: as a share of its value, and at most.
 _SHARE_OF_A_CONSTANT, _WIDTH_OF_A_CONSTANT = 1e-5, 2.0**-7
 _WIDTH_AT_ZERO = 1e-6
+_WEIGHT_OF_ISOLATION = 4
 _SHARE_IN_REACH = 0.999
 _TINY = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What all mixtures of the same rows know of each input.
+    """What all mixtures of one fit know of each input.
 
     Attributes
     ----------
@@ -101,9 +102,18 @@ def empty_mixture(n_prototypes: int, n_inputs: int) -> tuple[Step, ...]:
 
 
 def fitted_mixture(
-    X: np.ndarray, weights: np.ndarray, columns: Columns, n_prototypes: int, rng: Generator
+    X: np.ndarray,
+    weights: np.ndarray,
+    isolation: np.ndarray,
+    columns: Columns,
+    n_prototypes: int,
+    rng: Generator,
 ) -> tuple[Step, ...]:
-    """The steps from a row to its score. They may have fewer prototypes than were asked for."""
+    """The steps from a row to its score. They may have fewer prototypes than were asked for.
+
+    A prototype of rows with a high `isolation` scores higher, however tightly they lie. So a small
+    cluster in a sparse place stays strange, and more prototypes do not make the tails normal.
+    """
     Z, weights = columns.standardised(X), weights / weights.mean()
     seed = int(rng.integers(2**31))
     centres = kmeans_plusplus(
@@ -122,7 +132,9 @@ def fitted_mixture(
     for _ in range(_N_ROUNDS_ON_THE_GRID):
         found = _Prototypes.of(on_grid, weights, nearest, np.zeros(X.shape[1])).rounded()
         nearest = found.likeliest(on_grid)
-    offsets = found.offsets - (found.offsets.min() + found.offsets.max()) / 2
+    counts, squares = (np.bincount(nearest, w, len(found.sizes)) for w in (None, isolation**2))
+    offsets = found.offsets + _WEIGHT_OF_ISOLATION * np.log((squares + 0.1) / (counts + 0.1))
+    offsets -= (offsets.min() + offsets.max()) / 2
     doublings = Quantised.of_levels(np.log2(found.widths).round(), WIDTH_BITS)
     centres = Quantised.of(found.centres, CENTRE_BITS, 1.0)
     return centre, scale, Mixture(centres, doublings, Quantised.of(offsets, _BITS))

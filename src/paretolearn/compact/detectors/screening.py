@@ -12,17 +12,20 @@ _MOST_NEIGHBOURS = 1000
 # A row's isolation is the distance within which this share of the rows lies. So a smaller
 # cluster of anomalies does not vouch for itself.
 _SHARE_NEARBY = 0.03
-_SHARE_ISOLATED, _MOST_OUTLIERS = 0.02, 0.05
+_SHARE_ISOLATED, _MOST_OUTLIERS = 0.04, 0.05
 _GAP = 1.5
+_LEAST_ISOLATION = 0.1  # in standard deviations; that of a row with many copies is 0
 _FEWEST_ROWS = 20
 _MEGABYTES_AT_ONCE = 16
 
 
 class Screened(NamedTuple):
-    """Masks of the rows.
+    """An entry for each row.
 
     Attributes
     ----------
+    isolation
+        How sparse its place is, as a multiple of the usual row's.
     is_isolated
         The rows in the sparsest places. They are not learned, but may well be normal, so they
         count towards the threshold.
@@ -30,19 +33,22 @@ class Screened(NamedTuple):
         Those of them that a clear gap separates from all other rows. They are taken for anomalies.
     """
 
+    isolation: np.ndarray
     is_isolated: np.ndarray
     is_outlier: np.ndarray
 
 
 def screened(X: np.ndarray, rng: Generator) -> Screened:
     if len(X) < _FEWEST_ROWS:
-        return Screened(*np.zeros((2, len(X)), bool))
+        return Screened(np.ones(len(X)), *np.zeros((2, len(X)), bool))
     isolation = _isolation_of(X, rng)
     falling = np.sort(isolation)[::-1]
     top = falling[: int(_MOST_OUTLIERS * len(X)) + 1]
     gaps = np.flatnonzero((top[:-1] > _GAP * top[1:]) & (top[:-1] > _typical_distance(X)))
     is_outlier = isolation >= top[gaps[-1]] if len(gaps) else np.zeros(len(X), bool)
-    return Screened(is_outlier | (isolation > falling[int(_SHARE_ISOLATED * len(X))]), is_outlier)
+    is_isolated = is_outlier | (isolation > falling[int(_SHARE_ISOLATED * len(X))])
+    usual = max(np.median(isolation), _LEAST_ISOLATION)
+    return Screened(np.maximum(isolation, _LEAST_ISOLATION) / usual, is_isolated, is_outlier)
 
 
 def _typical_distance(X: np.ndarray) -> float:

@@ -6,7 +6,7 @@ share of pairs in which a held-out normal row looks stranger than an anomaly: on
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -81,6 +81,7 @@ class Problem:
     anomaly_recordings: np.ndarray | None
     noun: str
     screened: Screened
+    columns: Columns
     synthetic: Synthetic
     splits: Sequence[Fold]
     inputs: Inputs
@@ -88,25 +89,23 @@ class Problem:
     feature_sets: list[np.ndarray]
     platform: Platform
     seed: int
-    _columns: dict[int, Columns] = field(default_factory=dict)
 
     def program(self, features: np.ndarray, steps: tuple[Step, ...]) -> Program:
         return Program(self.inputs.readers(features, self.fill[features]), steps, Alarm(), features)
 
     def fitted(self, candidate: Candidate, fold: int, train: np.ndarray) -> Program:
         """As it will run on the platform."""
-        normal = train[~self.screened.is_outlier[train]]
         learned = train[~self.screened.is_isolated[train]]
-        normal, learned = (rows if len(rows) else train for rows in (normal, learned))
-        if fold not in self._columns:
-            self._columns[fold] = Columns.of(self.X[normal], self.X[learned])
+        learned = learned if len(learned) else train
         rng = np.random.default_rng([self.seed, fold, *candidate])
         features, n_prototypes = self.feature_sets[candidate.features], candidate.n_prototypes
         rows = rng.permutation(learned)[
             : max(_LEAST_SAMPLE, _SAMPLE_FOR_A_PROTOTYPE * n_prototypes)
         ]
-        X, columns = self.X[np.ix_(rows, features)], self._columns[fold].only(features)
-        steps = fitted_mixture(X, self.weights[rows], columns, n_prototypes, rng)
+        X, columns = self.X[np.ix_(rows, features)], self.columns.only(features)
+        steps = fitted_mixture(
+            X, self.weights[rows], self.screened.isolation[rows], columns, n_prototypes, rng
+        )
         return self.platform.built(self.program(features, steps), X[:_ROWS_TO_SET_RANGES], "")
 
 
