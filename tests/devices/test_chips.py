@@ -75,9 +75,9 @@ def test_a_chip_limits_a_model_to_its_memory(settings, limits):
 
 @pytest.mark.parametrize(("device", "is_streamed"), [("ch32v003", True), ("rp2040", False)])
 def test_a_window_that_would_crowd_a_chip_is_streamed(device, is_streamed):
-    windows, y = tones(length=256)
+    windows = tones(length=256)[0]
     channels = [*map(str, range(windows.shape[1]))]
-    inputs = WindowInputs.of(CompactClassifier(device=device), windows[:20], channels, y[:20])
+    inputs = WindowInputs.of(CompactClassifier(device=device), windows[:20], channels)
     assert inputs.bank.streaming == is_streamed
 
 

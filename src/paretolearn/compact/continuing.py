@@ -1,4 +1,4 @@
-"""Training a validated model further, on more rows, with the inputs that it has."""
+"""Training a validated model further, on more rows."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ class Model:
     state : list of ndarray
         As in a `Student`.
     scalings : list of Scaling
-        Those of the fold that chose the program's inputs.
+        Those of the rows that chose the program's inputs.
     """
 
     program: Program
@@ -67,12 +67,18 @@ class AllRows:
             models, key=lambda model: sample.mean_loss(logits_of(model.program, data, sample.rows))
         )
 
-    def continued(self, models: Sequence[Model]) -> Iterator[Model]:
+    def continued(self, models: Sequence[Model], keep_inputs: bool = False) -> Iterator[Model]:
         """Each of `models`, which come smallest first, after more training on all rows.
 
         A network starts from its own weights. Rules and trees grow again on their own columns,
         as far as possible from the next smaller model of their lineage.
+
+        A fold chose any costly features on only a part of the evidence, which loses much. So unless
+        it must `keep_inputs`, a model takes those of all rows, and keeps its shape and budget.
         """
+        data = self.workers.shared
+        is_anew = data.has_costly_inputs and not keep_inputs
+        train = _anew if is_anew else _continued
         lineages = [
             model.candidate.lineage(model.budget) if model.candidate.family.is_nested else place
             for place, model in enumerate(models)
@@ -81,10 +87,11 @@ class AllRows:
         for batch in independent_batches(lineages):
             tasks = [(models[place], smaller.get(lineages[place])) for place in batch]
             phase = f"Training model {batch[-1] + 1} of {len(models)} on all rows"
-            found = self.memo.mapped(self.workers, _continued, tasks, phase, [*map(_key, tasks)])
+            found = self.memo.mapped(self.workers, train, tasks, phase, [*map(_key, tasks)])
             for place, (program, state) in zip(batch, found, strict=True):
                 smaller[lineages[place]] = Student(program, state)
-                yield replace(models[place], program=program, state=state)
+                scalings = data.scalings if is_anew else models[place].scalings
+                yield replace(models[place], program=program, state=state, scalings=scalings)
 
 
 def _key(task: tuple[Model, Student | None]) -> bytes:
@@ -103,4 +110,14 @@ def _continued(all_rows: DistillationSet, task: tuple[Model, Student | None]) ->
     program, state = candidate.family.fit(
         candidate.shape, data, replace(budget, order=0), rng, start, True
     )
+    return built(program, data, budget), state
+
+
+def _anew(data: DistillationSet, task: tuple[Model, Student | None]) -> tuple:
+    model, smaller = task
+    if model.program.inputs is None:  # it reads the windows themselves, so no fold chose for it
+        return _continued(data, task)
+    candidate, budget = model.candidate, model.budget
+    rng = data.data.generator(Stream.CONTINUED, *candidate.genes)
+    program, state = candidate.family.fit(candidate.shape, data, budget, rng, smaller, True)
     return built(program, data, budget), state

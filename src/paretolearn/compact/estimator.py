@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -21,6 +21,7 @@ from paretolearn.compact.distillation.supervision import (
     name_of,
     require_y,
 )
+from paretolearn.compact.distillation.teachers import Teachers
 from paretolearn.compact.explaining import ExplainingMixin
 from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import counted
@@ -38,7 +39,7 @@ from paretolearn.compact.teacher_scores import ImitationScorer, TeacherScore, wi
 from paretolearn.compact.training_data import TrainingData, examples_of
 from paretolearn.evaluation.drift import DriftMixin, TrainingSummary, summary_of_array
 from paretolearn.evaluation.scoring import Scorer, rows_for_scorer, sklearn_scorer
-from paretolearn.evaluation.splitting import KeepsSplits, checked_weights, sample_rows
+from paretolearn.evaluation.splitting import Fold, KeepsSplits, checked_weights, sample_rows
 from paretolearn.evaluation.ties import Ties
 from paretolearn.evaluation.tuning import room_for
 from paretolearn.explanation.bins import is_scorecard
@@ -48,7 +49,7 @@ from paretolearn.program.lowering import uncompiled
 from paretolearn.program.ops import UNSURE
 from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
-from paretolearn.search.driver import driving, refitting
+from paretolearn.search.driver import Driver, driving, refitting
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.tasks import Supervised
 from paretolearn.tasks.predictions import Predictions
@@ -56,6 +57,8 @@ from paretolearn.tasks.wild_targets import wild_notice
 
 _ROWS_FOR_PROFILES = 5000
 _ROWS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+Prepare = Callable[[TrainingData, Teachers, Sequence[Fold], Driver], tuple[TrainingData, Teachers]]
 
 
 class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator):
@@ -183,10 +186,12 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         given: GivenRows | None = None,
         began: float | None = None,
         detection: Any = None,
+        prepare: Prepare | None = None,
     ) -> Self:
         """`fit`, also for a caller that made the cells of `inputs` from the `given` rows.
 
         `max_time` counts from when that `began`. A `detection` makes detectors of the points.
+        `prepare` puts other inputs in the place of these, once the folds are known.
         """
         spent = time.time() - began if began else 0
         require_y(self, self.teacher, y)
@@ -200,8 +205,6 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         X, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision)
         unlabelled = self._checked_unlabelled(unlabelled, inputs)
         kinds = arguments.kinds_of(self.families, data.directions is not None)
-        platform = arguments.platform_of(self.device, data, detection and detection.room)
-        goal = Goal(platform, limits, kinds, self.n_generations)
 
         scorer_for = self._scorer_for(as_passed, y, weights, groups, data, has_y)
         compile_training()
@@ -219,6 +222,11 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             )
             driver.depend_on("cv", splits)
             data, teachers = supervision.added_to(data, unlabelled, driver, splits if has_y else ())
+            if prepare:
+                data, teachers = prepare(data, teachers, splits, driver)
+                self.n_features_in_ = len(data.inputs)
+            platform = arguments.platform_of(self.device, data, detection and detection.room)
+            goal = Goal(platform, limits, kinds, self.n_generations)
             found = searched(goal, data, teachers, splits, scorer_for, driver)
             found = detection.validated(found, driver) if detection else found
             front, self.teacher_ = with_teacher_score(found, supervision, has_y)
@@ -335,6 +343,7 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         inputs: Inputs | None = None,
         unlabelled: Any = None,
         given: GivenRows | None = None,
+        prepare: Prepare | None = None,
     ) -> Self:
         """Train the stored models further on these rows. None grows, and each is checked."""
         supervision = Supervision(self.teacher_ and self.teacher, given or GivenRows(X, unlabelled))
@@ -342,13 +351,15 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         _, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision, task)
         data = replace(data, seed=self.seed_)
         firing = self.model_.firing
-        platform = arguments.platform_of(
-            self.device, data, firing if firing and firing.is_costed else None
-        )
+        firing = firing if firing and firing.is_costed else None
         scorer_for = self._scorer_for(X, y, weights, groups, data, has_y=True)
         trained = replace(self._trained, front=self.front_)
         with refitting(self.seed_, self.n_jobs) as driver:
             data, teachers = supervision.added_to(data, unlabelled, driver)
+            if prepare:
+                data, teachers = prepare(data, teachers, (), driver)
+                self.n_features_in_ = len(data.inputs)
+            platform = arguments.platform_of(self.device, data, firing)
             trained = trained_further(trained, data, teachers, platform, scorer_for, driver)
         self._take_over(trained, data)
         self.front_ = trained.front

@@ -61,16 +61,13 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A front with its stored models, and what it takes to train them on more rows.
-
-    `features` has each fold's choice where features are costly to compute, and is otherwise empty.
-    """
+    """A front with its stored models, and what it takes to train them on more rows."""
 
     front: Front
     models: list[Model]
     summaries: list[Summary]
     tuning: Tuning
-    features: list[np.ndarray]
+    inputs: Inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +113,8 @@ def searched(
     points = points_of(finalists, sets, budgets, limits, rows)
     points = checked_front(points, rows, all_rows, limits, driver)
     front, summaries = front_of(points, rows)
-    features = [each.scalings[0].features for each in sets if each.has_costly_inputs]
-    trained = Trained(front, [point.model for point in points], summaries, sets[0].tuning, features)
+    models, inputs = [point.model for point in points], replace(data.inputs, signals=None)
+    trained = Trained(front, models, summaries, sets[0].tuning, inputs)
     return Outcome(trained, points, state, sets, rows)
 
 
@@ -142,9 +139,7 @@ def trained_further(
         )
         for model in trained.models
     ]
-    all_rows = AllRows.of(
-        retaught(data, teachers, trained.tuning, trained.features, driver), driver
-    )
+    all_rows = AllRows.of(retaught(data, teachers, trained.tuning, driver), driver)
     rows = ScoredRows.of(data, [np.arange(len(data.labelled.targets))], scorer_for)
     front, models, summaries = refitted(trained.front, models, trained.summaries, rows, all_rows)
     return replace(trained, front=front, models=models, summaries=summaries)

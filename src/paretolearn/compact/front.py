@@ -209,7 +209,7 @@ def refitted(
     platform, kept, losses, renewed = models[0].budget.platform, [], [], []
     for old, new, stated, summary in zip(
         models,
-        all_rows.continued(models),
+        all_rows.continued(models, keep_inputs=True),
         front.objectives[:, _loss_columns(front)],
         summaries,
         strict=True,

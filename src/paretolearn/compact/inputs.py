@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from numpy.random import Generator
 from scipy import sparse
 
 from paretolearn.compact.convolutions.signals import Signals
@@ -68,13 +67,6 @@ class Inputs:
     def spelling_bytes(self) -> np.ndarray:
         """About what it takes to read each feature, for a greedy search to go by."""
         return np.ones(len(self))
-
-    def orders(self, rows: np.ndarray, rng: Generator) -> list[np.ndarray] | None:
-        """For features that are costly to compute: some rankings, found on these rows alone.
-
-        A model reads only the first few of one of them. Every fold must get the same number.
-        """
-        return None
 
     def by_feature(self, values: Any, names: np.ndarray | None) -> np.ndarray:
         """`monotonic_cst` for each feature. `names` are those of X's columns, if it has any."""

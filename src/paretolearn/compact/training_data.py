@@ -34,6 +34,31 @@ class Stream(IntEnum):
     UNLABELLED = 7
     VARIANTS = 8
     CONTINUED = 9
+    COSTLY_INPUTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """For features that are costly to compute: what was found on one fold's training rows alone.
+
+    Attributes
+    ----------
+    orders : list of ndarray
+        Rankings of features. A model reads the first few of one. Every fold has the same number.
+    synthetic : ndarray
+        The cells of synthetic rows. All but the first `n_training` are made from held-out rows.
+    sources : ndarray
+        The row that each was made from. Unlabelled rows count on from the labelled.
+    real_logits, synthetic_logits : ndarray
+        Those of a teacher that saw all candidates, for all real rows and for the synthetic ones.
+    """
+
+    orders: list[np.ndarray]
+    synthetic: np.ndarray
+    sources: np.ndarray
+    n_training: int
+    real_logits: np.ndarray
+    synthetic_logits: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +81,8 @@ class TrainingData:
         Which unlabelled rows a fold must leave out.
     notes : tuple of str
         What the user should know of the targets.
+    selections : tuple of Selection
+        If features are costly to compute, one for each fold and last one for all rows.
     """
 
     task: Supervised
@@ -69,6 +96,7 @@ class TrainingData:
     variants: Variants | None = None
     ties: Ties | None = None
     notes: tuple[str, ...] = ()
+    selections: tuple[Selection, ...] = ()
 
     def generator(self, stream: Stream, *task: int) -> Generator:
         return np.random.default_rng([self.seed, stream, *task])

@@ -42,6 +42,7 @@ from paretolearn.program.ops.windows import Windows
 from paretolearn.runtime.arguments import check_number
 from paretolearn.window_features.bank import notes_on_wild_samples
 from paretolearn.window_features.inputs import WindowInputs
+from paretolearn.window_features.scanning import compile_scanning
 
 
 class WindowEstimator(EncodingEstimator):
@@ -94,6 +95,7 @@ class WindowEstimator(EncodingEstimator):
         unlabelled : like X, optional
             More windows, for the teachers to label. They should be of other recordings than X.
         """
+        compile_scanning()
         search, began = self._unfitted_search(), time.time()
         if not isinstance(search, kind := self._default_search):
             raise ValueError(f"search must be a {kind.__name__}; got {self.search!r}.")
@@ -131,17 +133,15 @@ class WindowEstimator(EncodingEstimator):
             search,
             data.windows,
             data.channels,
-            data.y,
-            data.weights,
-            data.groups,
             sample_rate=data.sample_rate,
             hop=data.hop if data.detection and data.detection.room else 0,
             streaming=data.is_stream,
+            may_shift=not data.detection or all(data.detection.trigger.is_event),
         )
         more = self._keywords(inputs, data.windows, unlabelled, data.ties)
         given = data.y if has_y else None
         search._fit(
-            inputs.X,
+            inputs.cells(data.windows),
             given,
             data.weights,
             data.groups,
@@ -149,6 +149,7 @@ class WindowEstimator(EncodingEstimator):
             detection=data.detection,
             **more,
         )
+        self._inputs = replace(inputs, chosen=search._trained.inputs)
         return inputs.bank
 
     def _training_windows(
@@ -259,8 +260,9 @@ class WindowEstimator(EncodingEstimator):
             cut = self._cut(unlabelled, inputs.bank)
             more = windows_for(inputs.bank, _array_of(unlabelled) if cut is None else cut.windows)
         return {
-            "inputs": inputs,
-            "unlabelled": None if more is None else inputs.bank(more),
+            "inputs": inputs.of_samples(windows),
+            "prepare": inputs.prepared,
+            "unlabelled": None if more is None else inputs.cells(more),
             "given": GivenRows(windows, more, places=np.zeros(0, int), ties=ties),
         }
 
@@ -274,16 +276,16 @@ class WindowEstimator(EncodingEstimator):
     def _keep_only(self, point: int) -> None:
         self.search_ = self._model_of(point)[0]
         self.__dict__.pop("_bank", None)
+        self.__dict__.pop("_inputs", None)
 
     def _refit(
         self, sets: list[WindowSet], y: np.ndarray, groups: Any = None, unlabelled: Any = None
     ) -> None:
         """Train the same points on the windows of `sets`."""
         windows = np.concatenate([each.windows for each in sets])
-        bank = self._bank
-        inputs = WindowInputs.of(self.search_, windows, bank.channels, y, None, groups, bank)
+        inputs, bank = self._inputs, self._inputs.bank
         more = self._keywords(inputs, windows, unlabelled)
-        self.search_ = copy(self.search_)._refit(inputs.X, y, groups=groups, **more)
+        self.search_ = copy(self.search_)._refit(inputs.cells(windows), y, groups=groups, **more)
         self._training_summary = ChannelSummary.of_windows(windows, bank.channels)
         self._select(self.point_index_)
 

@@ -1,6 +1,6 @@
 """Forward and backward stepwise selection under a ridge loss, for all candidates at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -44,11 +44,13 @@ def forward(
     ridge: Ridge = 0.0,
     rng: Generator | None = None,
     banned: ArrayLike = (),
+    prices: Callable[[], np.ndarray] | None = None,
 ) -> Iterator[int]:
     """Yield the feature that lowers the loss most, again and again, until none does.
 
     This extends the Cholesky factor of the subset's block by a row per step. With `rng`, the
-    gains are blurred at random.
+    gains are blurred at random. With `prices`, which is asked at each step, it takes the largest
+    gain for the price, and never a feature whose price is infinite.
     """
     diagonal = _diagonal(gram, ridge)
     factor = np.empty((len(gram), len(gram)))
@@ -64,8 +66,13 @@ def forward(
     is_open = ~np.isin(np.arange(len(gram)), np.r_[subset, banned])
     while (is_open := is_open & (unexplained > 10 * JITTER * diagonal)).any():
         gains = np.einsum("ij,ij->i", gradient, gradient) / np.where(is_open, unexplained, np.inf)
+        if prices:
+            asked = prices()
+            gains[np.isinf(asked)] = 0
         if gains.max() <= _LEAST_GAIN * gram.total:
             return
+        if prices:
+            gains /= asked
         if rng is not None:
             gains *= rng.lognormal(0, BLUR, len(gains))
         best = int(gains.argmax())
@@ -85,26 +92,42 @@ def backward(
     n_drops = len(subset) - size
     if n_drops <= 0:
         return subset
+    return np.delete(subset, [*islice(dropped(gram, subset, ridge, forced), n_drops)])
+
+
+def dropped(
+    gram: Gram,
+    subset: np.ndarray,
+    ridge: Ridge = 0.0,
+    forced: ArrayLike = (),
+    prices: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Iterator[int]:
+    """Yield the position in `subset` of the feature whose loss does least harm, until none is left.
+
+    `prices` gives what dropping each of some features would save, and the harm is divided by that.
+    """
     block = _block(gram, subset, _diagonal(gram, ridge))
     lower = linalg.cholesky(block, lower=True, check_finite=False)
     root = linalg.lapack.dtrtri(lower, lower=True)[0]  # the block's inverse is root' root
     weights = root.T @ (root @ gram.B[subset])
     inverse_diagonal = np.einsum("ij,ij->j", root, root)
-    downdates = np.empty((n_drops, len(subset)))
+    downdates = np.empty((len(subset), len(subset)))
     kept = np.ones(len(subset), dtype=bool)
     droppable = ~np.isin(subset, forced)
-    for step in range(n_drops):
+    for step in range(droppable.sum()):
         # Rounding can take a pivot of duplicate features to 0 or below.
         pivots = np.maximum(inverse_diagonal, 1 / block.diagonal())
         costs = np.einsum("ij,ij->i", weights, weights) / pivots
+        if prices:
+            costs[kept] /= prices(subset[kept])
         cheapest = np.where(kept & droppable, costs, np.inf).argmin()
+        yield int(cheapest)
         column = root[:, cheapest] @ root - downdates[:step, cheapest] @ downdates[:step]
         pivot = np.sqrt(pivots[cheapest])
         downdates[step] = column / pivot
         weights -= np.outer(downdates[step], weights[cheapest] / pivot)
         inverse_diagonal -= downdates[step] ** 2
         kept[cheapest] = False
-    return subset[kept]
 
 
 def swap(

@@ -24,18 +24,36 @@ _LARGEST_SEEN = 2**14 - 1
 _WILD_SHARE, _WILD_DISTANCE = 0.002, 16
 
 
-def bank_for(windows: np.ndarray, channels: Sequence[str], thinned: bool) -> Windows:
-    """A reader of every candidate feature. `thinned` adds quicker ones that skip samples."""
-    length = windows.shape[2]
-    offsets, scales = zip(*map(_conversion, windows.swapaxes(0, 1)), strict=True)
-    reader = Windows(tuple(channels), length, (), offsets, scales)
-    some = reader.integers(windows[:: max(windows.size // 2**20, 1)])
+def bank_for(
+    windows: np.ndarray,
+    channels: Sequence[str],
+    thinned: bool,
+    vectors: tuple[tuple[int, ...], ...] = (),
+) -> Windows:
+    """A reader of every candidate but the filters. `thinned` adds quicker ones that skip samples.
+
+    The magnitude of each of `vectors` gets the features of a channel.
+    """
+    length, conversions = windows.shape[2], [*map(_conversion, windows.swapaxes(0, 1))]
+    for vector in vectors:
+        for channel in vector:
+            conversions[channel] = 0.0, _scale_of_vector(windows[:, vector])
+    offsets, scales = zip(*conversions, strict=True)
+    reader = Windows(tuple(channels), length, (), offsets, scales, vectors=vectors)
+    some = reader.signals(reader.integers(windows[:: max(windows.size // 2**20, 1)]))
     levels = np.median(some, axis=(0, 2)).astype(int).tolist()
     steps = [1, *(s for s in (4, 16, 64) if thinned and length >= s * _FEWEST_TERMS)]
     features = [f.every(step) for f in _of_whole_window(levels, length) for step in steps]
-    for channel in range(len(channels)):
+    for channel in range(len(levels)):
         features += [*_bands(channel, length, thinned), *_of_parts(channel, length)]
     return replace(reader, features=tuple(dict.fromkeys(f for f in features if f.times)))
+
+
+def _scale_of_vector(axes: np.ndarray) -> float:
+    """One for all three axes, since a turn can put the whole magnitude on any of them."""
+    magnitudes = np.linalg.norm(axes.astype(float), axis=1)
+    largest = magnitudes[~_are_wild(magnitudes)].max()
+    return 1.0 if largest < 2**15 and not (axes % 1).any() else _scale_for(largest)
 
 
 def _conversion(samples: np.ndarray) -> tuple[float, float]:
@@ -46,9 +64,12 @@ def _conversion(samples: np.ndarray) -> tuple[float, float]:
         return 0.0, 1.0
     middle = (low + high) / 2
     offset = float(np.float32(middle)) if abs(middle) > high - low else 0.0
-    largest = max(high - offset, offset - low)
+    return offset, _scale_for(max(high - offset, offset - low))
+
+
+def _scale_for(largest: float) -> float:
     exponent = np.floor(np.log2(_LARGEST_SEEN / largest)) if largest else 0
-    return offset, float(2 ** np.clip(exponent, -126, 126))
+    return float(2 ** np.clip(exponent, -126, 126))
 
 
 def _are_wild(samples: np.ndarray) -> np.ndarray:

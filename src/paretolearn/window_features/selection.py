@@ -1,25 +1,35 @@
-"""Choosing features that share their costs.
+"""Choosing features that reconstruct a teacher's scores, under costs that they share.
 
-As in MOEA/D-SPAR, each budget is a sub-problem that holds the best set within it. A child is
-made from a set and its neighbour's, and is offered to every budget that it fits.
+This is MOEA/D-SPAR's problem with the scores as Y, and with limits on flash, RAM and cycles in the
+place of a number of features. Its own children, solver and survival run here. Only the steps of the
+local search differ: they go by a feature's gain for its price.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from paretolearn.compact.search import WithinLimits
+from paretolearn.features.spar.problem import SparProblem, ragged
+from paretolearn.features.spar.variation import Move, RefineChildren
 from paretolearn.program.costs import Prices
 from paretolearn.program.ops.windows import Windows
-from paretolearn.window_features.separation import Growing, Separation
+from paretolearn.runtime.clock import check_deadline
+from paretolearn.runtime.workers import Workers
+from paretolearn.search.loop import Search
+from paretolearn.search.moead import MOEAD
+from paretolearn.search.stepwise import Gram, draw_n_extra, dropped, forward
 
-# About what a model spends on the weights of one more input.
-_BYTES_OF_WEIGHTS = 16
-_CYCLE_EMPHASES = (0.3, 1.0, 3.0)
-_SHARE_DROPPED, _SHARE_BORROWED, _MOST_EXTRA = 0.15, 0.1, 4
+# A limit that is half as full as the fullest counts a quarter as much, and none counts for nothing.
+_PRESSURE, _LEAST_PRESSURE = 2, 0.01
+_LEAST_PRICE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +41,22 @@ class SharedCosts:
 
     @classmethod
     def of(cls, bank: Windows, prices: Prices) -> Self:
-        pieces = {key: work for f in bank.features for key, work in bank.work_for(f).items()}
+        of_features = [bank.work_for(feature) for feature in bank.features]
+        pieces = {key: work for own in of_features for key, work in own.items()}
         places = {key: place for place, key in enumerate(pieces)}
-        needed = [[places[key] for key in bank.work_for(feature)] for feature in bank.features]
+        needed = [[places[key] for key in own] for own in of_features]
         starts = np.cumsum([0, *map(len, needed)])
         needs = sparse.csr_array((np.ones(starts[-1]), np.concatenate(needed), starts))
         return cls(needs, np.array([prices.of(work)[:3] for work in pieces.values()], float))
+
+    def only(self, features: np.ndarray) -> Self:
+        return replace(self, needs=self.needs[features])
+
+    def plus(self, price: ArrayLike) -> Self:
+        """With a piece of work at `price` for each feature, such as a model's weights for it."""
+        n_features = self.needs.shape[0]
+        needs = sparse.hstack([self.needs, sparse.eye_array(n_features)], format="csr")
+        return type(self)(needs, np.vstack([self.prices, np.tile(price, (n_features, 1))]))
 
     def total(self, chosen: Sequence[int]) -> np.ndarray:
         return (self._users(chosen) > 0) @ self.prices
@@ -50,99 +70,121 @@ class SharedCosts:
         return (self.needs @ (self.prices * (self._users(chosen) == 1)[:, None]))[list(chosen)]
 
     def _users(self, chosen: Sequence[int]) -> np.ndarray:
-        starts, pieces = self.needs.indptr, self.needs.indices
-        used = [pieces[:0], *(pieces[starts[i] : starts[i + 1]] for i in chosen)]
-        return np.bincount(np.concatenate(used), minlength=len(self.prices))
+        is_chosen = np.zeros(self.needs.shape[0])
+        is_chosen[list(chosen)] = 1
+        return self._needed_by @ is_chosen
+
+    @cached_property
+    def _needed_by(self) -> sparse.csc_array:
+        return self.needs.T
 
 
 @dataclass(frozen=True, eq=False)
 class Subproblem:
-    """The best set of at most `n_features`, within `limits` of flash, RAM and cycles.
+    """The best set within `limits` of flash, RAM and cycles.
 
-    Its greedy steps go by a feature's worth for its price: the shares of the limits that it takes,
-    with that of the cycles times an `emphasis`.
+    A feature's price is the sum of the shares of the limits that it takes. Each share counts by how
+    full its limit already is (after Toyoda, 1975), so a limit that will not bind costs little.
     """
 
-    separation: Separation
+    gram: Gram
     costs: SharedCosts
-    n_features: int
     limits: np.ndarray
 
     def allows(self, chosen: Sequence[int]) -> bool:
-        return len(chosen) <= self.n_features and all(self.costs.total(chosen) <= self.limits)
+        return bool((self.costs.total(chosen) <= self.limits).all())
 
-    def forward(self, emphasis: float) -> list[int]:
-        """Plain forward selection, until nothing more fits."""
-        return self.grown([], self.n_features, emphasis, self.limits)
+    def grown(self, start: Sequence[int] = (), rng: Generator | None = None) -> list[int]:
+        """Forward selection until nothing more fits. With `rng`, gains are blurred at random."""
+        return self._grown(start, rng, self.limits, len(self.gram))
 
-    def seeds(self) -> list[list[int]]:
-        """Forward selection; and the same far beyond the limits, with the least useful dropped.
+    def swapped(self, start: Sequence[int], rng: Generator) -> np.ndarray:
+        """Admit a few promising features beyond the limits, and then drop the least useful."""
+        full = self.grown(self._shrunk(start))
+        more = self._grown(full, rng, np.inf, int(draw_n_extra(len(full), rng)))
+        return np.sort(self.grown(self._shrunk(more)) or self.cheapest)
 
-        The second finds features that are only of use together, and sheds early rough choices.
-        """
-        seeds = [self.forward(emphasis) for emphasis in _CYCLE_EMPHASES]
-        for emphasis in _CYCLE_EMPHASES:
-            many = self.grown([], 2 * self.n_features + 8, emphasis, 3 * self.limits)
-            seeds.append(self.shrunk(many, emphasis))
-        return seeds
-
-    def child(self, own: list[int], other: list[int], rng: Generator) -> list[int]:
-        emphasis = np.exp(rng.uniform(-2, 1.5))
-        kept = [feature for feature in own if rng.random() > _SHARE_DROPPED]
-        kept += [f for f in other if f not in own and rng.random() < _SHARE_BORROWED]
-        size = max(len(own), len(kept)) + int(rng.integers(1, _MOST_EXTRA + 1))
-        return self.shrunk(self.grown(kept, size, emphasis, 2 * self.limits), emphasis)
-
-    def grown(self, start: list[int], size: int, emphasis: float, limits: np.ndarray) -> list[int]:
-        chosen, growing = [*start], Growing(self.separation, size)
-        for feature in chosen:
-            growing.add(feature)
-        while len(chosen) < size:
-            more = self.costs.to_add(chosen)
-            worth = growing.gains() / self._price(more, emphasis)
-            worth[(self.costs.total(chosen) + more > limits).any(axis=1)] = 0
-            worth[chosen] = 0
-            if worth.max() <= 0:
-                break
-            chosen.append(int(worth.argmax()))
-            growing.add(chosen[-1])
-        return chosen
-
-    def shrunk(self, start: list[int], emphasis: float) -> list[int]:
-        chosen = [*start]
-        while chosen and not self.allows(chosen):
-            chosen.pop(self._least_useful(chosen, emphasis))
-        return chosen
-
-    def ranked(self, chosen: list[int]) -> np.ndarray:
+    def ranked(self, chosen: Sequence[int]) -> np.ndarray:
         """By backward elimination, so that each beginning is a good smaller set."""
-        left = [*chosen] or [int(self._price(self.costs.to_add([]), 1).argmin())]
-        return np.array([left.pop(self._least_useful(left, 1)) for _ in range(len(left))][::-1])
+        subset = np.array(chosen)
+        return subset[[*dropped(self.gram, subset, prices=self._savings)][::-1]]
 
-    def _least_useful(self, chosen: list[int], emphasis: float) -> int:
-        prices = self._price(self.costs.savings(chosen), emphasis)
-        return int((self.separation.harms(chosen) / prices).argmin())
+    @property
+    def cheapest(self) -> list[int]:
+        """Stands in where nothing fits, or nothing is of any use."""
+        return [int((self.costs.to_add([]) / self.limits).max(axis=1).argmin())]
 
-    def _price(self, costs: np.ndarray, emphasis: float) -> np.ndarray:
-        return (costs + np.array([_BYTES_OF_WEIGHTS, 0, 0])) @ ((1, 1, emphasis) / self.limits)
+    def _grown(
+        self, start: Sequence[int], rng: Generator | None, limits: ArrayLike, most: int
+    ) -> list[int]:
+        chosen = [*start]
+
+        def prices() -> np.ndarray:
+            check_deadline()
+            more, spent = self.costs.to_add(chosen), self.costs.total(chosen)
+            flash, ram, cycles = (more <= limits - spent).T
+            return np.where(flash & ram & cycles, self._price(more, spent), np.inf)
+
+        for feature in islice(forward(self.gram, np.array(start, int), 0, rng, (), prices), most):
+            chosen.append(feature)  # one at a time, since `prices` reads the list
+        return chosen
+
+    def _shrunk(self, start: Sequence[int]) -> list[int]:
+        chosen = [*start]
+        drops = dropped(self.gram, np.array(start, int), prices=self._savings)
+        while chosen and not self.allows(chosen):
+            chosen.remove(start[next(drops)])
+        return chosen
+
+    def _savings(self, chosen: np.ndarray) -> np.ndarray:
+        return self._price(self.costs.savings(chosen), self.costs.total(chosen))
+
+    def _price(self, costs: np.ndarray, spent: np.ndarray) -> np.ndarray:
+        fullness = spent / self.limits + _LEAST_PRICE
+        pressure = (fullness / fullness.max()) ** _PRESSURE + _LEAST_PRESSURE
+        return costs @ (pressure / self.limits) + _LEAST_PRICE
 
 
-def evolved(problems: list[Subproblem], n_generations: int, rng: Generator) -> list[list[int]]:
-    """The best set for each of `problems`, which share their rows and go from large to small."""
-    held: list[list[int]] = [[] for _ in problems]
-    losses = np.full(len(problems), np.inf)
+@dataclass(kw_only=True)
+class PricedProblem(SparProblem):
+    """Its first population is `starts`, and its objectives are the loss and the three costs."""
 
-    def offer(chosen: list[int]) -> None:
-        loss = problems[0].separation.loss(chosen) if chosen else np.inf
-        for index, problem in enumerate(problems):
-            if loss < losses[index] and problem.allows(chosen):
-                held[index], losses[index] = chosen, loss
+    subproblems: Sequence[Subproblem]
+    starts: Sequence[np.ndarray]
+    objective_names: tuple[str, ...] = ("loss", "flash", "ram", "cycles")
 
-    for problem in problems:
-        for seed in problem.seeds():
-            offer(seed)
+    def sample(self, rng: Generator) -> np.ndarray:
+        return ragged(self.solve(self.starts))
+
+    def evaluate(self, genomes: np.ndarray) -> np.ndarray:
+        costs = [self.subproblems[0].costs.total(Z["feature"]) for Z in genomes]
+        return np.column_stack([super().evaluate(genomes)[:, 0], costs])
+
+
+class _RefineWithinLimits(RefineChildren):
+    problem: PricedProblem
+
+    def _swapped(self, moves: list[Move]) -> list[np.ndarray]:
+        return [
+            self.problem.subproblems[subproblem].swapped(rows, np.random.default_rng(seed))
+            for rows, subproblem, _, seed in moves
+        ]
+
+
+def selected(subproblems: Sequence[Subproblem], n_generations: int, seed: int) -> list[np.ndarray]:
+    """The best set for each. They share their rows and costs. With no generations it is greedy."""
+    starts = [np.sort(each.grown() or each.cheapest) for each in subproblems]
+    problem = PricedProblem(
+        Workers(subproblems[0].gram, n_jobs=1),
+        np.array([*map(len, starts)]),
+        "r1",
+        "greedy",
+        subproblems=subproblems,
+        starts=starts,
+    )
+    algorithm = MOEAD(WithinLimits(np.array([each.limits for each in subproblems])))
+    search = Search(problem, _RefineWithinLimits(problem, local_search_rate=1), algorithm)
+    state = search.start(seed)
     for _ in range(n_generations):
-        for index, problem in enumerate(problems):
-            neighbour = np.clip(index + rng.choice([-1, 1]), 0, len(problems) - 1)
-            offer(problem.child(held[index], held[neighbour], rng))
-    return held
+        state = search.step(state, seed)
+    return [solution["feature"].copy() for solution in state.population.genomes]

@@ -35,10 +35,8 @@ class DistillationSet:
     scaled : list of (Scaling, matrix)
         The rows of `taught` for networks: without logarithms, and then with them if `tuning.logs`.
     orders : list of ndarray
-        Rankings of the positions in a scaling, best first. The set on all rows has neither these
-        nor `scaled`, since its students take their inputs from a fold's, through `only`.
-    has_costly_inputs : bool
-        Whether those came from `Inputs.orders`, and so bind every family.
+        Rankings of the positions in a scaling, best first. Unless it `has_costly_inputs`, the set
+        on all rows has neither these nor `scaled`: its students take a fold's, through `only`.
     n_effective : int
         How many labelled rows all of `taught` is worth, for the size and training of a student.
     own_teacher_logits : ndarray or None
@@ -59,7 +57,6 @@ class DistillationSet:
     test: np.ndarray
     scaled: list[tuple[Scaling, Any]]
     orders: list[np.ndarray]
-    has_costly_inputs: bool
     n_effective: int
     own_teacher_logits: np.ndarray | None = None
     columns: np.ndarray | None = None
@@ -75,6 +72,11 @@ class DistillationSet:
     @property
     def n_scores(self) -> int:
         return self.truth.n_scores
+
+    @property
+    def has_costly_inputs(self) -> bool:
+        """Whether `orders` came from a `Selection`, and so bind every family."""
+        return bool(self.data.selections)
 
     @cached_property
     def examples(self) -> Examples:
@@ -133,6 +135,7 @@ def distillation_set(
 
     first_variant = data.variants.first if data.variants else np.inf
     n_variants = int((fold.sources[: fold.n_training] >= first_variant).sum())
+    n_variants += fold.selection.n_training if fold.selection else 0
     n_effective = fold.n_real + n_variants // _VARIANTS_FOR_A_ROW if tuning.teachers else n_rows
     made = DistillationSet(
         data,
@@ -145,10 +148,9 @@ def distillation_set(
         fold.test,
         [],
         [],
-        fold.orders is not None,
         n_effective,
     )
-    return _with_inputs(made, fold) if len(fold.test) else made
+    return _with_inputs(made, fold) if len(fold.test) or fold.selection else made
 
 
 def _with_inputs(made: DistillationSet, fold: Fold) -> DistillationSet:
@@ -158,11 +160,11 @@ def _with_inputs(made: DistillationSet, fold: Fold) -> DistillationSet:
     if made.tuning.logs:
         plain = data.recipe.scaling(made.truth, data.inputs, features, logs=False)
         scaled.insert(0, (plain, plain(data.inputs.take(made.taught.rows, plain.features))))
-    if fold.orders is None:
+    if fold.selection is None:
         examples = replace(made.examples, rows=scaled[-1][1])
         rng = data.generator(Stream.RANKING, fold.number)
         orders = [data.recipe.ranking(examples, fold.scaling, rng)]
     else:
-        orders = [np.searchsorted(features, o[np.isin(o, features)]) for o in fold.orders]
+        orders = [np.searchsorted(features, o[np.isin(o, features)]) for o in fold.selection.orders]
         orders = [order if len(order) else np.zeros(1, int) for order in orders]
     return replace(made, scaled=scaled, orders=orders)

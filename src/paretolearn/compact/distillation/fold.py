@@ -8,7 +8,7 @@ import numpy as np
 from paretolearn.compact.distillation.recipe import Tuning
 from paretolearn.compact.distillation.scaling import Scaling, stacked
 from paretolearn.compact.examples import Examples
-from paretolearn.compact.training_data import Stream, TrainingData
+from paretolearn.compact.training_data import Selection, Stream, TrainingData
 
 MOST_ROWS = 100_000
 """Of the labelled rows, and of the unlabelled. Only a teacher that asks for it gets more."""
@@ -26,8 +26,6 @@ class Fold:
         Its place among the fit's folds.
     train, sample, test : ndarray
         Positions among the labelled rows. `sample` is at most `MOST_ROWS` of `train`.
-    orders : list of ndarray, or None
-        What `Inputs.orders` gave.
     labelled : Examples
         The scaled `sample`.
     cells, scaled : matrix
@@ -45,7 +43,6 @@ class Fold:
     train: np.ndarray
     sample: np.ndarray
     test: np.ndarray
-    orders: list[np.ndarray] | None
     scaling: Scaling
     labelled: Examples
     cells: Any
@@ -58,17 +55,29 @@ class Fold:
     def held_out(self) -> slice:
         return slice(self.n_training, self.n_training + len(self.test))
 
+    @property
+    def selection(self) -> Selection | None:
+        return self.data.selections[self.number] if self.data.selections else None
+
+    @property
+    def selection_logits(self) -> np.ndarray:
+        """What the teacher of its `selection` says about `cells`."""
+        own = self.data.selections[self.number]
+        logits, n_made = own.real_logits[self.sources], self.n_training - self.n_real
+        logits[self.n_real : self.n_training] = own.synthetic_logits[:n_made]
+        near_held_out = logits[self.held_out.stop :]
+        near_held_out[:] = own.synthetic_logits[own.n_training :][: len(near_held_out)]
+        return logits
+
     def with_logs(self) -> "Fold":
         """With the logarithms of skewed amounts."""
-        return _scaled(
-            self.data, self.number, self.train, self.sample, self.test, self.orders, True
-        )
+        return _scaled(self.data, self.number, self.train, self.sample, self.test, True)
 
     def with_rows_to_teach(self, tuning: Tuning) -> "Fold":
         data, rng = self.data, self.data.generator(Stream.SYNTHETIC_ROWS, self.number)
         real, sources = data.labelled.rows[self.sample], self.sample
         if data.unlabelled is not None:
-            more = _usable_unlabelled(data, self.train, self.test)
+            more = usable_unlabelled(data, self.train, self.test)
             real = stacked([real, data.unlabelled[more]])
             sources = np.append(sources, len(data.labelled.targets) + more)
 
@@ -81,10 +90,14 @@ class Fold:
             variants, own = data.variants.of(positions)
             return stacked([rows, variants]), np.append(positions[made_from], own)
 
-        n_synthetic = data.recipe.n_synthetic(real) if tuning.teachers else 0
+        own = self.selection
+        n_synthetic = data.recipe.n_synthetic(real) if tuning.teachers and not own else 0
         parts = [(real, sources), near(real, sources, n_synthetic), (self.cells, self.test)]
         if self.number == 0 and len(self.test) and n_synthetic:  # the search runs on this fold
             parts.append(near(self.cells, self.test, _SYNTHETIC_FOR_VALIDATION))
+        if own and tuning.teachers:
+            parts[1] = own.synthetic[: own.n_training], own.sources[: own.n_training]
+            parts.append((own.synthetic[own.n_training :], own.sources[own.n_training :]))
         cells = stacked([cells for cells, _ in parts])
         return replace(
             self,
@@ -97,22 +110,14 @@ class Fold:
 
 
 def fold_of(
-    data: TrainingData,
-    number: int,
-    train: np.ndarray,
-    test: np.ndarray,
-    most: int = MOST_ROWS,
-    orders: list[np.ndarray] | None = None,
+    data: TrainingData, number: int, train: np.ndarray, test: np.ndarray, most: int = MOST_ROWS
 ) -> Fold:
-    """With `orders`, it takes those costly features, and does not choose its own."""
     train = train[data.labelled.weights[train] > 0]
     if not len(train):
         raise ValueError("All training rows of a fold have a sample weight of 0.")
     rng = data.generator(Stream.FOLD, number)
     sample = train if len(train) <= most else np.sort(rng.choice(train, most, replace=False))
-    return _scaled(
-        data, number, train, sample, test, orders or data.inputs.orders(train, rng), False
-    )
+    return _scaled(data, number, train, sample, test, False)
 
 
 def _scaled(
@@ -121,21 +126,22 @@ def _scaled(
     train: np.ndarray,
     sample: np.ndarray,
     test: np.ndarray,
-    orders: list[np.ndarray] | None,
     logs: bool,
 ) -> Fold:
     labelled, cells = data.labelled[sample], data.labelled.rows[test]
-    features = None if orders is None else np.unique(np.concatenate(orders))
+    features = None
+    if data.selections:
+        features = np.unique(np.concatenate(data.selections[number].orders))
     more = (
-        None if data.unlabelled is None else data.unlabelled[_usable_unlabelled(data, train, test)]
+        None if data.unlabelled is None else data.unlabelled[usable_unlabelled(data, train, test)]
     )
     scaling = data.recipe.scaling(labelled, data.inputs, features, logs, more)
     rows, scaled = (scaling(data.inputs.take(c, scaling.features)) for c in (labelled.rows, cells))
     labelled = replace(labelled, rows=rows)
-    return Fold(data, number, train, sample, test, orders, scaling, labelled, cells, scaled, test)
+    return Fold(data, number, train, sample, test, scaling, labelled, cells, scaled, test)
 
 
-def _usable_unlabelled(data: TrainingData, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+def usable_unlabelled(data: TrainingData, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The positions of those that are of no held-out row's group or time."""
     every = np.arange(data.unlabelled.shape[0])
     return every[~data.ties.barred(train, test)] if data.ties and len(test) else every

@@ -38,8 +38,7 @@ def distillation_sets(
             driver.clock.check()
             folds.append(fold_of(data, number, *split))
         n_held_out = np.cumsum([len(fold.test) for fold in folds])
-        features = [order for fold in folds for order in fold.orders or ()]
-        folds.append(_of_all_rows(data, len(splits), features))
+        folds.append(_of_all_rows(data, len(splits)))
         n_tuned = min(int(np.searchsorted(n_held_out, ROWS_TO_TUNE_ON)) + 1, len(splits))
         tuning = tuned_teachers([*map(_sampled, folds[:n_tuned])], teachers, driver, _TUNING_ENDS)
         if driver.stop_reason != "n_generations":  # before the teachers' logits are stored
@@ -67,17 +66,15 @@ def retaught(
     data: TrainingData,
     teachers: Teachers,
     tuning: Tuning,
-    features: list[np.ndarray],
     driver: Driver,
 ) -> DistillationSet:
     """On all rows, with what an earlier fit chose."""
-    (made,) = _taught([_of_all_rows(data, 0, features)], teachers, tuning, driver)
+    (made,) = _taught([_of_all_rows(data, 0)], teachers, tuning, driver)
     return made
 
 
-def _of_all_rows(data: TrainingData, number: int, features: list[np.ndarray]) -> Fold:
-    """Of costly features its teachers read those that the folds chose, as the stored models do."""
-    return fold_of(data, number, np.arange(len(data.labelled.targets)), _NO_ROWS, orders=features)
+def _of_all_rows(data: TrainingData, number: int) -> Fold:
+    return fold_of(data, number, np.arange(len(data.labelled.targets)), _NO_ROWS)
 
 
 def _sampled(fold: Fold) -> Fold:

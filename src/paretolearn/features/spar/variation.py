@@ -21,6 +21,9 @@ RECALL_RATE = 0.5
 _BYTES_AT_ONCE = 2**26
 _SWAPS_TO_A_TASK = 25
 
+Move = tuple[np.ndarray, int, float, int]
+"""For a local search: the subset to start from, its sub-problem, the ridge and a seed."""
+
 
 @dataclass(frozen=True)
 class RefineParents:
@@ -96,11 +99,16 @@ class RefineChildren:
             parent = genomes[parents[child]]
             ridge = ridge_of(residual_norm(gram, parent), problem.loss)
             rows = self._rows_to_search(children[child], parent, rng)
-            moves[child] = rows, sizes[child], ridge, int(rng.integers(2**63))
-        subsets = list(problem.workers.map(_swap, list(moves.values()), "Swapping features"))
+            moves[child] = rows, parents[child], ridge, int(rng.integers(2**63))
+        subsets = self._swapped(list(moves.values()))
         for child, solution in zip(moves, problem.solve(subsets), strict=True):
             children[child] = solution
         return ragged(children)
+
+    def _swapped(self, moves: list[Move]) -> list[np.ndarray]:
+        sizes = self.problem.sizes
+        tasks = [(rows, sizes[subproblem], *rest) for rows, subproblem, *rest in moves]
+        return list(self.problem.workers.map(_swap, tasks, "Swapping features"))
 
     def _rows_to_search(self, child: np.ndarray, parent: np.ndarray, rng: Generator) -> np.ndarray:
         """Mates from a random start share few rows, so a child loses more than a swap wins back.

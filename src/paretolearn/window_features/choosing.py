@@ -1,0 +1,211 @@
+"""What one fold does with its own training windows: thresholds, a teacher, and its features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from paretolearn.compact.distillation.fold import usable_unlabelled
+from paretolearn.compact.distillation.tuning import Settings
+from paretolearn.compact.examples import Examples
+from paretolearn.compact.training_data import Stream, TrainingData
+from paretolearn.evaluation.splitting import Fold as Split
+from paretolearn.program.ops.dilated import FilterCount
+from paretolearn.program.ops.windows import Windows
+from paretolearn.search.stepwise import Gram
+from paretolearn.window_features.filters import with_thresholds
+from paretolearn.window_features.scanning import Scanner
+from paretolearn.window_features.selection import SharedCosts, Subproblem, selected
+from paretolearn.window_features.teacher import (
+    BankTeacher,
+    Trial,
+    augmentation_of,
+    gram_of,
+    joined,
+    labelled_copies,
+    tuned,
+)
+
+N_GENERATIONS = 0
+
+_MOST_VALUES = 30_000_000  # of a bank, on the real windows that a teacher learns from
+_MOST_CANDIDATES = 4500
+_SHARE_LABELLED = 0.4  # of the copies: those that keep their sources' targets
+_COPIES_FOR_VALIDATION = 600
+_TRIAL_ROWS, _TRIAL_COPIES, _TRIAL_FILTERS_ONE_IN = 500, 500, 3
+_ROWS_AT_ONCE = 2048
+_THRESHOLDS, _SAMPLE, _COPIES, _SEARCH, _TRIAL = range(5)
+
+
+class Choice(NamedTuple):
+    """What a fold found.
+
+    Attributes
+    ----------
+    orders : list of ndarray
+        For each row of limits, the chosen positions in the bank, best first.
+    thresholds : ndarray
+        The one that the fold drew for each feature of the bank, or 0 if that is no filter.
+    real_logits, synthetic_logits : ndarray
+        The teacher's, for all windows and for the fold's `Copies`.
+    """
+
+    orders: list[np.ndarray]
+    thresholds: np.ndarray
+    real_logits: np.ndarray
+    synthetic_logits: np.ndarray
+
+
+class Copies(NamedTuple):
+    """Synthetic windows. The `labelled` come first, and those of held-out windows come last."""
+
+    windows: np.ndarray
+    sources: np.ndarray
+    labelled: Examples
+    n_training: int
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    """What the folds share.
+
+    Attributes
+    ----------
+    windows : ndarray of int16
+        The labelled ones, and then the unlabelled.
+    splits : sequence of (train, test)
+        The last is of all labelled windows.
+    limits : ndarray of shape (n_orders, 3)
+        The flash, RAM and cycles that each set of features may take, by `costs`.
+    """
+
+    data: TrainingData
+    windows: np.ndarray
+    splits: Sequence[Split]
+    bank: Windows
+    costs: SharedCosts
+    limits: np.ndarray
+    n_copies: int
+    most_rows: int
+
+    def copies(self, number: int, settings: Settings) -> Copies:
+        """The same each time, so that they need not be kept."""
+        rng, test = self._generator(_COPIES, number), self.splits[number][1]
+        augmentation, sample = augmentation_of(settings, self.bank), self._sample(number)
+        count = self.n_copies if augmentation else 0
+        n_labelled = int(_SHARE_LABELLED * count)
+        labelled, sources = labelled_copies(self._labelled(sample), augmentation, n_labelled, rng)
+        parts, real = [(labelled.rows, sample[sources])], self._taught_rows(number)
+        n_held_out = min(count, _COPIES_FOR_VALIDATION) * (number == 0 and len(test) > 0)
+        for rows, n in (real, count - len(sources)), (test, n_held_out):
+            if n:
+                made, sources = augmentation.copies(self.windows[rows], n, rng)
+                parts.append((made, rows[sources]))
+        windows, sources = map(np.concatenate, zip(*parts, strict=True))
+        return Copies(windows, sources, labelled, count)
+
+    def choice(self, number: int, settings: Settings) -> Choice:
+        bank, gram, logits = self.taught(number, settings)
+        subproblems = self.subproblems(gram)
+        seed = int(self._generator(_SEARCH, number).integers(2**31))
+        sets = selected(subproblems, N_GENERATIONS, seed) if subproblems else []
+        orders = [gram.features[p.ranked(s)] for p, s in zip(subproblems, sets, strict=True)]
+        thresholds = np.array([getattr(feature, "threshold", 0) for feature in bank.features])
+        return Choice(orders, thresholds, *np.split(logits, [len(self.windows)]))
+
+    def taught(self, number: int, settings: Settings) -> tuple[Windows, Gram, np.ndarray]:
+        """The fold's bank, what it takes to reconstruct the teacher, and the teacher's logits."""
+        sample, rows = self._sample(number), self._taught_rows(number)
+        bank = with_thresholds(
+            self.bank, self.windows[sample], self._generator(_THRESHOLDS, number)
+        )
+        scanner, real, copies = (
+            Scanner.of(bank),
+            self._labelled(sample),
+            self.copies(number, settings),
+        )
+        values = scanner(np.concatenate([self.windows[rows], copies.windows[: copies.n_training]]))
+        known = [values[: len(sample)], values[len(rows) :][: len(copies.labelled.rows)]]
+        columns = _unthinned(self.bank)
+        teacher = BankTeacher.of(bank, columns, joined([real, copies.labelled], known), settings)
+        scores = teacher(values)
+
+        everything = np.concatenate([self.windows, copies.windows])
+        scored = np.append(rows, len(self.windows) + np.arange(copies.n_training))
+        deviations = np.empty((len(everything), real.n_scores), np.float32)
+        deviations[scored], rest = scores, np.delete(np.arange(len(everything)), scored)
+        for some in np.array_split(rest, 1 + len(rest) // _ROWS_AT_ONCE):
+            deviations[some] = teacher(scanner(everything[some]))
+        logits = real.loss.scores_of_deviations(deviations, real.prior).astype(np.float32)
+
+        weights = np.ones(len(self.windows), np.float32)
+        weights[sample] = real.weights
+        weights = weights[np.append(rows, copies.sources[: copies.n_training])]
+        pool = self._pool(values, scores)
+        gram = gram_of(values.take(pool, axis=1), scores, weights)
+        return bank, replace(gram, features=pool), logits
+
+    def subproblems(self, gram: Gram) -> list[Subproblem]:
+        costs = self.costs.only(gram.features)
+        return [Subproblem(gram, costs, limits) for limits in self.limits]
+
+    def tuned(self, ladders: dict[str, tuple[float, ...]]) -> Settings:
+        """On samples of the folds, with some of the filters."""
+        features, small = self.bank.features, []
+        scans = [*dict.fromkeys(f.scan for f in features if isinstance(f, FilterCount))]
+        left_out = {*scans} - {*scans[::_TRIAL_FILTERS_ONE_IN]}
+        bank = self.bank.only(i for i in _unthinned(self.bank) if features[i].scan not in left_out)
+        for number, (_, test) in enumerate(self.splits[:-1][:3]):
+            rng = self._generator(_TRIAL, number)
+            sides = (rng.permutation(rows)[:_TRIAL_ROWS] for rows in (self._sample(number), test))
+            train, held_out = map(self._labelled, sides)
+            n_copies = min(self.n_copies // 5, _TRIAL_COPIES)
+            own = with_thresholds(bank, train.rows, rng)
+            small.append(Trial(own, train, held_out, n_copies, int(rng.integers(2**31))))
+        return tuned(small, ladders)
+
+    def _pool(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The features that fit a limit by themselves. Of very many, those that covary most."""
+        fitting = (self.costs.to_add([])[:, None] <= self.limits).all(axis=2).any(axis=1)
+        pool = np.flatnonzero(fitting if fitting.any() or not len(self.limits) else ~fitting)
+        if len(pool) > _MOST_CANDIDATES:
+            covariances = np.linalg.norm(values.T @ (scores - scores.mean(axis=0)), axis=1)
+            strengths = (covariances / (values.std(axis=0) + 1))[pool]
+            pool = np.sort(pool[np.argsort(-strengths, kind="stable")[:_MOST_CANDIDATES]])
+        return pool
+
+    def _sample(self, number: int) -> np.ndarray:
+        """The labelled windows that the fold's teacher learns from."""
+        train = self.splits[number][0]
+        train = train[self.data.labelled.weights[train] > 0]
+        if not len(train):
+            raise ValueError("All training rows of a fold have a sample weight of 0.")
+        return np.sort(self._generator(_SAMPLE, number).permutation(train)[: self._most_rows])
+
+    def _taught_rows(self, number: int) -> np.ndarray:
+        """`_sample`, and then some unlabelled windows."""
+        data, sample = self.data, self._sample(number)
+        if data.unlabelled is None:
+            return sample
+        more = usable_unlabelled(data, *self.splits[number])[: self._most_rows // 2]
+        return np.append(sample, len(data.labelled.targets) + more)
+
+    @property
+    def _most_rows(self) -> int:
+        return min(self.most_rows, _MOST_VALUES // self.bank.width)
+
+    def _labelled(self, rows: np.ndarray) -> Examples:
+        labelled = self.data.labelled
+        return replace(labelled, rows=self.windows[: len(labelled.targets)])[rows]
+
+    def _generator(self, purpose: int, number: int) -> np.random.Generator:
+        return self.data.generator(Stream.COSTLY_INPUTS, purpose, number)
+
+
+def _unthinned(bank: Windows) -> np.ndarray:
+    """The positions of the features that are no quicker form of another."""
+    keys, least = [feature.every(1) for feature in bank.features], {}
+    for key, feature in zip(keys, bank.features, strict=True):
+        least[key] = min(least.get(key, feature.step), feature.step)
+    return np.flatnonzero([least[k] == f.step for k, f in zip(keys, bank.features, strict=True)])
