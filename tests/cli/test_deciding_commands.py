@@ -128,3 +128,18 @@ def test_a_direction_is_that_of_the_positive_class(cli, run):
 def test_other_runs_are_told_which_fit_can_decide(cli, stored_runs):
     for line in ("pick classes --max-error 0.1", "explain classes"):
         assert "--cost" in cli(line, 2).stderr
+
+
+def test_the_commands_serve_a_priced_run(cli):
+    X, y = customers(500)
+    X.assign(fate=y["two"]).to_csv("old.csv", index=False)
+    Path("prices.csv").write_text("columns,price\nmonths,1\nspend,2\nplan,3\n")
+    cli("fit old.csv --target fate --prices prices.csv --positive left --refit --out run")
+    assert "a recall of at least 80%" in cli("pick run --max-size 4 --recall 0.8").stdout
+    assert "for each unit of" in cli("explain run").stdout
+    assert "log-odds of stayed" in cli("explain run old.csv").stdout
+    assert "of 500 predictions are the model's" in cli("export run m.sql --check old.csv").stdout
+    page = Path("run/report.html").read_text("utf-8")
+    assert all(title in page for title in ("What it promises", "The weights", "model.js"))
+    refusal = cli("fit old.csv --target fate --prices prices.csv --increasing months", 2).stderr
+    assert "--prices and --increasing or --decreasing belong to different searches" in refusal

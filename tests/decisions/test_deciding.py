@@ -137,6 +137,7 @@ def test_a_fitted_scorecard_can_be_read_by_hand(family):
     model, rows = fitted("two", family), NEW[:300]
     total = np.zeros(len(rows))
     for rule, points in model.explain().loc["rule", "points for stayed"].items():
+        rule = rule.replace(" or new", "").replace(" and not new", "")
         code = rule.replace("spend is missing", "spend != spend").replace(
             "or is missing", "or spend != spend"
         )

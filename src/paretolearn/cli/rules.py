@@ -52,8 +52,6 @@ def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run
         if run.decision is not None:
             notify(f"Point {run.point} now decides without a rule: the earlier one is dropped.")
         return replace(run, decision=None)
-    if not run.cost.is_for_programs:
-        raise ValueError("Only a compact model can decide by a rule. Fit with --cost bytes.")
     if not run.task.takes_rules:
         raise ValueError(
             f"This RUN predicts {run.task.plural}, and has no threshold for a rule to move."

@@ -88,9 +88,12 @@ class DecidingMixin(ExplainingMixin):
     @property
     def expected_(self) -> pd.DataFrame:
         """After `decide`: each validated figure, with the ends of its 95% interval."""
-        if (expected := getattr(getattr(self, "search_", self), "_expected", None)) is None:
+        if (expected := self._expectations()) is None:
             raise AttributeError("`expected_` is an attribute of what `decide` returns.")
         return pd.DataFrame.from_dict(expected, "tight")
+
+    def _expectations(self) -> dict[str, Any] | None:
+        return getattr(getattr(self, "search_", self), "_expected", None)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows whose class, or whose every label, is right. An unsure row is not."""

@@ -48,7 +48,7 @@ class ExplainingMixin:
         explainer = self._explainer(self.point_index_)
         if X is None:
             return explainer.description()
-        rows = self._rows_of(X)
+        rows = self._program_rows(X)
         if explainer.profile is None:
             explainer = replace(explainer, profile=Profile.of(explainer.program, rows))
         is_indexed = isinstance(X, pd.DataFrame | pd.Series)
@@ -57,10 +57,19 @@ class ExplainingMixin:
     def _rows_of(self, X: Any) -> Any:
         raise NotImplementedError
 
+    def _program_rows(self, X: Any) -> Any:
+        """X as the current point's program takes it."""
+        return self._rows_of(X)
+
+    @property
+    def _has_programs(self) -> bool:
+        return isinstance(getattr(self, "search_", self), ExplainingMixin)
+
     @property
     def _compact(self) -> Any:
+        """What has each point's program, summary and profile."""
         search = getattr(self, "search_", self)
-        if not isinstance(search, ExplainingMixin):
+        if not self._has_programs:
             raise ValueError(
                 f"Only a compact model can decide by a rule, or be explained, and this is one of "
                 f"{type(search).__name__}. Fit with `cost='bytes'` (CompactClassifier)."

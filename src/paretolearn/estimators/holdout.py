@@ -88,6 +88,14 @@ class Holdout:
         """A wrong setting fails before anything is stored."""
         sklearn_scorer(self.scoring)
         is_for_programs = chosen_cost(self.cost, self.data.task).is_for_programs
+        for_bytes = {"monotonic_cst": self.directions} | {
+            name: getattr(self, name) for name in ("families", "device", "teacher", "unlabelled")
+        }
+        if self.columns and (given := [name for name in for_bytes if for_bytes[name]]):
+            raise ValueError(
+                f"`{next(iter(self.columns))}` and `{given[0]}` belong to different searches. "
+                "Select the columns in one fit, and fit again on those alone."
+            )
         if (self.teacher or self.unlabelled) and not is_for_programs:
             raise ValueError("`teacher` and `unlabelled` need `cost=bytes`.")
         if self.teacher and not any(column.is_free_text for column in self.data.columns):
@@ -326,7 +334,7 @@ def _scored(
     """`run` with the scores of its point, of the baselines, and for `seconds` of other `points`."""
     scores, rivals, notices = {}, {}, [*run.notices]
     others = [point for point in points if point != run.point]
-    keeps_outputs = run.cost.is_for_programs and run.task.takes_rules
+    keeps_outputs = run.model._has_programs and run.task.takes_rules
     kept_rows = held_out.rows_to_keep(len(run.front)) if keeps_outputs else None
     if kept_rows is not None:
         y = held_out.y[kept_rows]

@@ -13,7 +13,7 @@ from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.table import Table
 from paretolearn.evaluation.fitting import fit_weighted
 from paretolearn.pareto.front import Front
-from paretolearn.program.ops import Decision, Labels
+from paretolearn.program.ops import UNSURE, Decision, Labels
 from paretolearn.tasks import MultiLabel, Task, task_of
 from paretolearn.tasks.predictions import Predictions
 
@@ -111,7 +111,9 @@ class Redecided:
         return cls(estimator, MultiLabel(len(thresholds)), decision, attrgetter("confidences"))
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.task.decode(self.decision(self.scores_of(self.task.ask(self.estimator, X))))
+        answers = self.decision(self.scores_of(self.task.ask(self.estimator, X)))
+        named = self.task.decode(answers)
+        return np.where(answers == UNSURE, None, named) if self.decision.abstains else named
 
     classes_ = property(attrgetter("estimator.classes_"))
     predict_proba = property(attrgetter("estimator.predict_proba"))

@@ -169,7 +169,7 @@ class Run:
         score = self.scores.get(self.point)
         if score is None or score.outputs is None:
             return None
-        decision = self.picked.search_.models_[self.picked.point_index_].decision
+        decision = self.picked._compact.models_[self.picked.point_index_].decision
         is_integer = score.outputs.dtype.kind == "i"
         return decision.rescaled(score.output_scale, integer=is_integer)(score.outputs)
 

@@ -70,8 +70,8 @@ class HeldOutRows:
         estimate = self._scorer.estimate(predictions)
         score = Score(size=size, measures=found | {self.measure: estimate.loss}, counts=counts)
         if kept_rows is not None:
-            program = model.search_.models_[model.point_index_]
-            outputs = program.scores(model._rows_of(self.test.take(kept_rows)))
+            program = model._compact.models_[model.point_index_]
+            outputs = program.scores(model._program_rows(self.test.take(kept_rows)))
             events = self._task.curve_inputs(self.y, predictions.probabilities, self._positive)  # type: ignore[arg-type]
             score = replace(
                 score,

@@ -3,6 +3,7 @@
 import warnings
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -15,21 +16,32 @@ from sklearn.utils import get_tags
 from paretolearn.data.dataset import Schema
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.table import Table, frame_of
+from paretolearn.estimators.learner_programs import (
+    has_program,
+    logits_of,
+    plain_rows,
+    program_of,
+    task_of_classifier,
+)
 from paretolearn.estimators.points import Points, Redecided, encoder_for
-from paretolearn.evaluation.splitting import checked_weights, sample_rows
+from paretolearn.estimators.selected_learners import SelectedLearners, learner_of
+from paretolearn.evaluation.promises import logit_to_exceed
+from paretolearn.evaluation.splitting import sample_rows
+from paretolearn.evaluation.summary import Summary
+from paretolearn.explanation.explainer import Profile
 from paretolearn.features.learners import fitted_on, learner_for
 from paretolearn.features.pareto.columns import Columns
 from paretolearn.features.pareto.selector import ParetoSelector
 from paretolearn.features.pareto.shopping import NamedBill, ShoppingList, shopping_list
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.pareto.front import Front, choose, front_order, take
-from paretolearn.runtime.progress import Progress
-from paretolearn.runtime.workers import Workers
+from paretolearn.program.ops import Labels
+from paretolearn.program.program import Program
 
 # ML-kNN's time grows with the square of its rows.
 MOST_REMEMBERED_ROWS = 20_000
 
-_ROWS_FOR_A_TRIAL = 100
+_ROWS_FOR_A_TRIAL, _ROWS_FOR_PROFILES = 100, 2000
 _ROWS_OF_EACH_CLASS = 10
 
 
@@ -72,6 +84,10 @@ class SelectedPoints(Points):
         For ML-kNN, its training rows, in the encoded columns that some point uses.
     thresholds : ndarray of shape (n_points, n_labels), or None
         The lowest probability at which each label is predicted, if that was tuned for `scoring`.
+    summaries, profiles : list, or None
+        For classifiers that have programs, what `decide` and `explain` need of each point.
+    decided : Program or None
+        After `decide`, the only point's program. `expected` then has what to expect of it.
     """
 
     columns_front: Front
@@ -80,6 +96,10 @@ class SelectedPoints(Points):
     classifiers: dict[int, Any]
     memory: tuple[Any, np.ndarray] | None
     thresholds: np.ndarray | None = None
+    summaries: list[Summary] | None = None
+    profiles: list[Profile] | None = None
+    decided: Program | None = None
+    expected: dict[str, Any] | None = None
 
     @classmethod
     def fitted_to(
@@ -104,7 +124,20 @@ class SelectedPoints(Points):
         chosen = choose(front, max_size=sizes[search.point_index_])
         thresholds = thresholds[kept] if thresholds is not None and thresholds.size else None
         points = cls(search, front, kept, chosen, {}, None, thresholds)
-        return points.refitted(encoder, schema, X, y, **metadata), encoder, X
+        points = points.refitted(encoder, schema, X, y, **metadata)
+        if points.have_programs(encoder, schema):
+            some = table.take(sample_rows(len(y), _ROWS_FOR_PROFILES, 0))
+            profiles = [
+                Profile.of(
+                    points.program(point, encoder, schema),
+                    plain_rows(encoder.only(points.support(point)), some),
+                )
+                for point in range(len(front))
+            ]
+            learners = SelectedLearners.of(search, X, y, metadata)
+            summaries = learners.summaries(search, points._subsets)
+            points = replace(points, profiles=profiles)._with_summaries(summaries, learners)
+        return points, encoder, X
 
     @property
     def front(self) -> Front:
@@ -116,9 +149,49 @@ class SelectedPoints(Points):
 
     def classifier(self, point: int) -> tuple[Any, np.ndarray]:
         classifier = self.classifiers[point] if self.memory is None else self._mlknn(point)
-        if self.thresholds is not None:
+        if self.decided is not None:
+            task = task_of_classifier(classifier)
+            scores_of = partial(logits_of, classifier, task)
+            classifier = Redecided(classifier, task, self.decided.decision, scores_of)
+        elif self.thresholds is not None:
             classifier = Redecided.at_thresholds(classifier, self.thresholds[point])
         return classifier, self.support(point)
+
+    @property
+    def learner_name(self) -> str:
+        learner = getattr(self.search, "estimator", None)
+        return "ML-kNN" if learner is None else type(learner).__name__
+
+    def have_programs(self, encoder: Any, schema: Schema) -> bool:
+        return self.memory is None and all(
+            has_program(classifier, encoder.only(self.support(point)), schema)
+            for point, classifier in self.classifiers.items()
+        )
+
+    def program(self, point: int, encoder: Any, schema: Schema) -> Program:
+        """It is made from the point's classifier when it is wanted, so none is stored twice."""
+        if self.decided is None and point not in self._programs:
+            program = program_of(self.classifiers[point], encoder.only(self.support(point)), schema)
+            if self.thresholds is not None:
+                cuts = np.array([*map(logit_to_exceed, self.thresholds[point])])
+                program = replace(program, decision=Labels(thresholds=cuts))
+            self._programs[point] = program
+        return self.decided or self._programs[point]
+
+    @cached_property
+    def _programs(self) -> dict[int, Program]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_programs"}
+
+    @property
+    def _subsets(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.support(point)) for point in range(len(self.front))]
+
+    def _with_summaries(self, summaries: list[Summary], learners: SelectedLearners) -> Self:
+        stored = map(learners.with_stored, summaries, self.classifiers.values(), self._subsets)
+        return replace(self, summaries=[*stored])
 
     def shopping_list(self, point: int, names: list[str]) -> ShoppingList:
         bills, substitutes = self.bills, getattr(self.search, "_substitutes", {})
@@ -147,6 +220,10 @@ class SelectedPoints(Points):
             {0: self.classifiers[point]},
             self.memory and self._remembered(self.support(point)),
             None if self.thresholds is None else self.thresholds[[point]],
+            self.summaries and [self.summaries[point]],
+            self.profiles and [self.profiles[point]],
+            self.decided,
+            self.expected,
         )
 
     def refitted(
@@ -160,13 +237,10 @@ class SelectedPoints(Points):
                 )
             used = np.flatnonzero(self.search.front_.solutions.any(axis=0))
             return replace(self, classifiers={}, memory=(X[rows][:, used], y[rows]))
-        weights = checked_weights(metadata.get("sample_weight"), len(y))
-        shared = learner_of(self.search, y), X, y, weights
-        subsets = [np.flatnonzero(self.support(point)) for point in range(len(self.front))]
-        progress = Progress(self.search.verbose)
-        with Workers(shared, self.search.n_jobs, progress=progress) as workers:
-            classifiers = dict(enumerate(workers.map(_fitted, subsets, "Fitting the points")))
-        return replace(self, classifiers=classifiers)
+        learners = SelectedLearners.of(self.search, X, y, metadata)
+        classifiers = dict(enumerate(learners.classifiers(self.search, self._subsets)))
+        points = replace(self, classifiers=classifiers)
+        return points._with_summaries(self.summaries, learners) if self.summaries else points
 
     def support(self, point: int) -> np.ndarray:
         return self.search.front_.solutions[self.search_points[point]]
@@ -176,13 +250,21 @@ class SelectedPoints(Points):
         return X[:, np.flatnonzero(support[self.search.front_.solutions.any(axis=0)])], y
 
 
-def learner_of(selector: Any, y: np.ndarray) -> Any:
-    """The unfitted classifier that a fitted selector chose its columns for."""
-    return learner_for(getattr(selector, "estimator", None), y, getattr(selector, "seed_", 0))
+class SelectedPrograms:
+    """A selector's points, under the names by which `explain` and `decide` know a compact fit's."""
 
+    def __init__(self, points: SelectedPoints, encoder: Any, schema: Schema, point: int) -> None:
+        self._program = partial(points.program, encoder=encoder, schema=schema)
+        unknown = [None] * len(points.front)  # in a model that was stored without them
+        self._summaries, self._profiles = points.summaries or unknown, points.profiles or unknown
+        self.model_ = self[point]
 
-def _fitted(rows: tuple[Any, Any, np.ndarray, np.ndarray | None], features: np.ndarray) -> Any:
-    return fitted_on(*rows, features)
+    def __getitem__(self, point: int) -> Program:
+        return self._program(point)
+
+    @property
+    def models_(self) -> Self:
+        return self
 
 
 def _inputs_for(selector: Any, table: Table, y: np.ndarray) -> tuple[Encoder | RawColumns, Any]:

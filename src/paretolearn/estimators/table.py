@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from paretolearn.compact.deciding import Decided
 from paretolearn.compact.distillation.given_rows import GivenRows
 from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.data.amounts import are_amounts
@@ -25,12 +26,14 @@ from paretolearn.data.table import Table
 from paretolearn.estimators import dates, leakage
 from paretolearn.estimators.compact_points import CompactPoints
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
+from paretolearn.estimators.learner_programs import plain_rows
 from paretolearn.estimators.points import Points
-from paretolearn.estimators.selection import SelectedPoints
+from paretolearn.estimators.selection import SelectedPoints, SelectedPrograms
 from paretolearn.estimators.summaries import TableSummary
 from paretolearn.estimators.terms import StrongestTerms
 from paretolearn.evaluation import drift
 from paretolearn.evaluation.fitting import group_argument, takes_weights
+from paretolearn.evaluation.promises import Promise
 from paretolearn.evaluation.scoring import scoring_on
 from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.pareto.front import Front
@@ -297,6 +300,52 @@ class TableClassifier(EncodingClassifier, TableEstimator):
     >>> small.required_columns_, small.predict(pd.DataFrame({"soil": ["peat"]})).tolist()
     (['soil'], ['birch'])
     """
+
+    @property
+    def _selection(self) -> SelectedPoints | None:
+        points = getattr(self, "_points", None)
+        return points if isinstance(points, SelectedPoints) else None
+
+    @property
+    def _has_programs(self) -> bool:
+        if self._selection is None:
+            return super()._has_programs
+        return self._selection.have_programs(self.encoder_, self.schema_)
+
+    @property
+    def _compact(self) -> Any:
+        if self._selection is None:
+            return super()._compact
+        if not self._has_programs:
+            raise ValueError(
+                f"These columns were selected for {self._selection.learner_name}, which cannot be "
+                "explained or decide by a rule. Fit again with scikit-learn's logistic regression, "
+                "tree, forest or histogram boosting as the `estimator`, with no step before it but "
+                "a StandardScaler."
+            )
+        return SelectedPrograms(self._selection, self.encoder_, self.schema_, self.point_index_)
+
+    def _program_rows(self, X: Any) -> Any:
+        if self._selection is None:
+            return super()._program_rows(X)
+        self._rows_of(X)  # which checks them, and warns of what it finds
+        return plain_rows(self._selected[1], self._as_summarised(X))
+
+    def _decided(self, promise: Promise, point: int, limits: Any, move: bool = True) -> Decided:
+        """A rule adds nothing to the price of columns."""
+        return super()._decided(promise, point, {} if self._selection else limits, move)
+
+    def _deciding(self, decided: Decided) -> Self:
+        if self._selection is None:
+            return super()._deciding(decided)
+        picked: Any = self.pick(index=decided.point)
+        expected = decided.expected.to_dict("tight")
+        picked._points = replace(picked._points, decided=decided.program, expected=expected)
+        picked._select(0)
+        return picked
+
+    def _expectations(self) -> dict[str, Any] | None:
+        return self._selection.expected if self._selection else super()._expectations()
 
 
 def _notes_on_amounts(classes: Cells) -> list[str]:

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from paretolearn.codes.fixed import CodeClassifier
-from paretolearn.estimators.selection import learner_of
+from paretolearn.estimators.selected_learners import learner_of
 from paretolearn.evaluation.scoring import score_of
 from paretolearn.multilabel.mlknn import MLkNN
 from paretolearn.pareto.costs import FEATURES, LEARNERS

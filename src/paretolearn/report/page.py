@@ -82,9 +82,7 @@ def render_report(run: Run, shell: Shell) -> str:
             limits=devices.limits_section(run),
             rules=rules,
             rule_form=_rule_form(run, shell) if offers.takes_rules(run) else None,
-            reasons=[
-                reasons.section_of(run, point) for point in points if run.cost.is_for_programs
-            ],
+            reasons=[reasons.section_of(run, point) for point in points if run.model._has_programs],
             drawings=windows.drawings_of(run),
             residuals_of=residuals_of,
             terms=TERMS,

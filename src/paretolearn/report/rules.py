@@ -51,7 +51,7 @@ def promise_of(run: Run) -> str:
     if "threshold" in (run.decision or {}):
         return f"Point {run.point} has {aim_of(run)}, and gives that answer from there on."
     said = f"Point {run.point} decides for {aim_of(run)}."
-    decision = run.picked.search_.models_[0].decision
+    decision = run.picked._compact.models_[0].decision
     if isinstance(decision, TwoClasses):
         first, second = run.model.classes_.tolist()
         chance = expit(decision.scale * decision.threshold)

@@ -73,7 +73,8 @@ def _advice(model: Described, refusing: type[Target]) -> str:
     if not any(isinstance(op, Foreign) for op in model.ops):
         return ""
     return (
-        "No other format takes it. Fit a compact model (`cost='bytes'`), or a code "
+        "No other format takes it. Give a selector scikit-learn's logistic regression, tree, "
+        "forest or histogram boosting. Or fit a compact model (`cost='bytes'`), or a code "
         "(`cost='learners'`) of scikit-learn's own SVMs, linear models, trees, forests or "
         "histogram boosting. Leave the reading of named columns to a TableClassifier."
     )

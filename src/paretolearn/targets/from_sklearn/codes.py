@@ -12,6 +12,7 @@ from paretolearn.codes.base import BaseCodeClassifier
 from paretolearn.codes.decoders.plain import LINKS
 from paretolearn.codes.learners.kernels import KernelLearner, shared_support
 from paretolearn.codes.learners.margins import LINEAR_TYPES, ThresholdLearner, margin
+from paretolearn.estimators import sklearn_trees
 from paretolearn.program.ops import (
     Affine,
     Apply,
@@ -20,7 +21,6 @@ from paretolearn.program.ops import (
     Rescale,
     Step,
 )
-from paretolearn.targets.from_sklearn import trees
 from paretolearn.targets.from_sklearn.foreign import Foreign
 
 
@@ -58,9 +58,9 @@ def _margin_steps(learners: Sequence[Any], scaling: Rescale, missing: bool) -> l
         weights = np.vstack([learner.coef_ for learner in learners]).T / scaling.scale[:, None]
         intercepts = np.hstack([learner.intercept_ for learner in learners])
         return [_affine(weights, intercepts - scaling.offset @ weights)]
-    if all(map(trees.is_made_of_trees, learners)):
-        return trees.margin_steps(
-            [trees.unscaled(each, scaling) for each in learners], missing=missing
+    if all(map(sklearn_trees.is_made_of_trees, learners)):
+        return sklearn_trees.margin_steps(
+            [sklearn_trees.unscaled(each, scaling) for each in learners], missing=missing
         )
     if isinstance(learners[0], ThresholdLearner):
         raise ValueError(

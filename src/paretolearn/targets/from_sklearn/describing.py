@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from paretolearn.codes.base import BaseCodeClassifier
 from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.data.table import listed
+from paretolearn.estimators import sklearn_trees
 from paretolearn.estimators.estimator import EncodingEstimator
 from paretolearn.estimators.points import Redecided
-from paretolearn.estimators.selection import RawColumns
+from paretolearn.estimators.selection import RawColumns, SelectedPoints
 from paretolearn.estimators.table import TableEstimator
 from paretolearn.estimators.table_inputs import markers_of, readers_of
 from paretolearn.estimators.window import WindowEstimator
@@ -37,7 +38,6 @@ from paretolearn.program.ops import (
 )
 from paretolearn.program.program import Program
 from paretolearn.targets.described import Described
-from paretolearn.targets.from_sklearn import trees
 from paretolearn.targets.from_sklearn.codes import code_steps
 from paretolearn.targets.from_sklearn.foreign import Foreign, name_of
 from paretolearn.targets.spellings import spellings_of
@@ -85,7 +85,9 @@ def _is_compact(model: Any) -> bool:
 
 def _of_table(model: TableEstimator) -> Described:
     classifier, encoder = model._selected
-    if isinstance(encoder, RawColumns):
+    if isinstance(model._points, SelectedPoints) and model._has_programs:
+        program = model._compact.model_
+    elif isinstance(encoder, RawColumns):
         program = _of_raw_columns(model, classifier, encoder.columns_)
     else:
         scaling = Rescale(encoder.offset_, encoder.scale_)
@@ -149,8 +151,8 @@ def _of_classifier(model: Any, scaling: Rescale, *, missing: bool) -> Program:
     if isinstance(model, MLkNN):
         raise ValueError(
             "ML-kNN cannot be exported: it predicts from its training rows, and skl2onnx does not "
-            "convert it. Fit with `cost='bytes'` (CompactClassifier), which every format takes, "
-            "or for ONNX give the selector another classifier, such as `learner='logistic'`."
+            "convert it. Give the selector another classifier, such as `learner='logistic'`, which "
+            "every format takes. Or, if no columns are to be selected, fit with `cost='bytes'`."
         )
     if compact := _compact_program(model):
         return compact if _is_idle(scaling) else _after(compact, [scaling], (row,))
@@ -159,7 +161,7 @@ def _of_classifier(model: Any, scaling: Rescale, *, missing: bool) -> Program:
         steps = code_steps(model, scaling, missing=missing and get_tags(model).input_tags.allow_nan)
         decision = Classes(model._decoder.sharpness)
     else:
-        unscaled = trees.unscaled(model, scaling)
+        unscaled = sklearn_trees.unscaled(model, scaling)
         steps = [scaling] if unscaled is None else []
         decision = Foreign(
             (model if unscaled is None else unscaled,), "decision", len(model.classes_)

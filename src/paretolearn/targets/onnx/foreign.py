@@ -17,7 +17,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from paretolearn.codes.learners.margins import ODDS_SMOOTHING
-from paretolearn.targets.from_sklearn import trees
+from paretolearn.estimators import sklearn_trees
 from paretolearn.targets.from_sklearn.foreign import Foreign, name_of
 from paretolearn.targets.onnx.branches import summed_leaves
 from paretolearn.targets.onnx.graph import VERSIONS, Graph
@@ -55,7 +55,7 @@ def _labels(g: Graph, classifier: Any, x: str, width: int) -> tuple[str, str]:
         parts = (_label(g, e, x, width, has_probabilities) for e in classifier.estimators_)
         scores = g.Concat(*parts, axis=1)
         return g.Greater(scores, g.real(0.5 if has_probabilities else 0)), scores
-    if type(classifier) in trees.VOTERS:
+    if type(classifier) in sklearn_trees.VOTERS:
         shares = _shares_of_votes(g, classifier, x)
         return g.Greater(shares, g.real(0.5)), shares
     answer, scores = _spliced(g, classifier, x, width, {"zipmap": False})[:2]
@@ -65,11 +65,11 @@ def _labels(g: Graph, classifier: Any, x: str, width: int) -> tuple[str, str]:
 
 
 def _class(g: Graph, classifier: Any, x: str, width: int) -> tuple[str, str | None]:
-    if type(classifier) in trees.VOTERS:
+    if type(classifier) in sklearn_trees.VOTERS:
         shares = _shares_of_votes(g, classifier, x)
         return g.ArgMax(shares, axis=1, keepdims=0), shares
-    if trees.is_made_of_trees(classifier):
-        logits = summed_leaves(g, trees.summed([classifier], missing=True), x)
+    if sklearn_trees.is_made_of_trees(classifier):
+        logits = summed_leaves(g, sklearn_trees.summed([classifier], missing=True), x)
         logits = g.Pad(logits, [0, 1, 0, 0]) if len(classifier.classes_) == 2 else logits
         return g.ArgMax(logits, axis=1, keepdims=0), g.Softmax(logits, axis=1)
     answer, probabilities = _spliced(g, classifier, x, width, {"zipmap": False})[:2]
@@ -83,8 +83,8 @@ def _class(g: Graph, classifier: Any, x: str, width: int) -> tuple[str, str | No
 
 
 def _shares_of_votes(g: Graph, classifier: Any, x: str) -> str:
-    votes = summed_leaves(g, trees.summed([classifier], missing=True), x)
-    return g.Div(votes, g.real(trees.n_trees(classifier)))
+    votes = summed_leaves(g, sklearn_trees.summed([classifier], missing=True), x)
+    return g.Div(votes, g.real(sklearn_trees.n_trees(classifier)))
 
 
 def _label(g: Graph, learner: Any, x: str, width: int, by_probability: bool) -> str:
