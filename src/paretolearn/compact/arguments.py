@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from paretolearn.compact.budget import UNLIMITED
+from paretolearn.compact.convolutions.shape import first_shapes
 from paretolearn.compact.distillation.additive import AdditiveRecipe
 from paretolearn.compact.distillation.recipe import Recipe
 from paretolearn.compact.distillation.text import recipe_for
@@ -39,7 +40,7 @@ def platform_of(device: str | None, data: TrainingData, firing: Firing | None = 
     if device is None:
         return Platform()
     if data.inputs.signals:  # every reader of windows gives whole numbers
-        return OnDevice(device_named(device))
+        return OnDevice(device_named(device), None, firing)
     whole = whole_columns(data.labelled.rows)[data.inputs.columns]
     return OnDevice(device_named(device), whole | (data.inputs.categories != NUMBER), firing)
 
@@ -58,7 +59,13 @@ def named_families(families: Sequence[str] | None) -> Sequence[str]:
 
 def recipe_of(families: Sequence[str] | None, inputs: Inputs, task: Supervised) -> Recipe:
     """How the `families` are taught, if they can learn this task from these inputs."""
-    if "scorecard" not in (names := named_families(families)):
+    names, signals = named_families(families), inputs.signals
+    if {*names} == {"convolution"} and not (signals and first_shapes(signals)):
+        raise ValueError(
+            "Convolutions read windows of a dozen samples or more, as `WindowClassifier` takes "
+            "them. For these rows, name another of `families`."
+        )
+    if "scorecard" not in names:
         return recipe_for(inputs)
     if not isinstance(task.decision, TwoClasses):
         raise ValueError(

@@ -47,6 +47,7 @@ from paretolearn.explanation.explainer import Profile
 from paretolearn.multilabel.targets import without_gaps
 from paretolearn.program.lowering import uncompiled
 from paretolearn.program.ops import UNSURE
+from paretolearn.program.ops.network import Network
 from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
 from paretolearn.search.driver import Driver, driving, refitting
@@ -217,8 +218,9 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             if inputs is not None:
                 driver.depend_on("data (cells)", X)
             data = replace(data, seed=driver.seed)
+            is_sound = bool(data.inputs.signals and data.inputs.signals.are_long)
             splits = splits_of(
-                self._splitter(), X, data.task.strata(y), groups, driver.seed, data.recipe
+                self._splitter(), X, data.task.strata(y), groups, driver.seed, data.recipe, is_sound
             )
             driver.depend_on("cv", splits)
             data, teachers = supervision.added_to(data, unlabelled, driver, splits if has_y else ())
@@ -412,4 +414,5 @@ def _description_of(program: Program) -> str:
     """Such as ``"40 inputs, rank 9, 24 ReLU units; 3- and 4-bit weights"``."""
     # Rules end in a matrix as networks do, so they are asked first.
     words = (family.describe(uncompiled(program)) for family in reversed(KINDS))
-    return f"{counted(program.width, 'input')}, {next(filter(None, words))}"
+    inputs = f"{counted(program.width, 'input')}, " * (not isinstance(program.readers[0], Network))
+    return inputs + next(filter(None, words))

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from paretolearn.compact.budget import Budget
 from paretolearn.compact.families import KINDS
 from paretolearn.compact.families.family import Student
 from paretolearn.compact.students import Candidate, Students, Trial, built
 from paretolearn.search.driver import Driver
 
 _FINISHING_ENDS = 0.9  # as a share of `max_time`; the rest is for the stored models
+_ON_ONE_FOLD = "The fit was stopped early, so it is validated on one fold."
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,7 @@ class Finalist:
     """A candidate, and its student in each fold, or only in the first if time ran out."""
 
     candidate: Candidate
+    budget: Budget
     students: list[Student]
 
 
@@ -32,12 +35,12 @@ def finalists_of(
     if has_time and not driver.is_interrupted:
         with driver.stoppable(_FINISHING_ENDS):
             finalists.extend(_trained(list(dict.fromkeys([*trials, *plain])), students))
-    if unfinished := list(trials)[len(finalists) :]:
-        driver.notes.append("The fit was stopped early, so it is validated on one fold.")
+    if (unfinished := list(trials)[len(finalists) :]) and _ON_ONE_FOLD not in driver.notes:
+        driver.notes.append(_ON_ONE_FOLD)
     for candidate in unfinished:
         trial, budget = trials[candidate], students.budgets[candidate.budget]
         program = built(trial.program, students.sets[0], budget)
-        finalists.append(Finalist(candidate, [Student(program, trial.state)]))
+        finalists.append(Finalist(candidate, budget, [Student(program, trial.state)]))
     return finalists
 
 
@@ -60,7 +63,7 @@ def _trained(candidates: Sequence[Candidate], students: Students) -> Iterator[Fi
         tasks = [(lineages[keys[place]], last[keys[place]]) for place in batch]
         for place, trained in zip(batch, students.trained(tasks, phase), strict=True):
             last[keys[place]] = trained
-            yield Finalist(candidates[place], trained)
+            yield Finalist(candidates[place], students.budgets[candidates[place].budget], trained)
 
 
 def independent_batches(lineages: Sequence[Any]) -> list[list[int]]:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from paretolearn.compact.budget import Budget
+from paretolearn.compact.budget import Budget, nothing_fits
 from paretolearn.compact.continuing import AllRows, Model
+from paretolearn.compact.convolution_search import CONVOLUTION, ConvolutionSearch
 from paretolearn.compact.distillation.distillation_set import DistillationSet
 from paretolearn.compact.distillation.recipe import Recipe, Tuning
 from paretolearn.compact.distillation.teachers import Teachers
@@ -28,7 +29,7 @@ from paretolearn.compact.front import (
 from paretolearn.compact.inputs import Inputs
 from paretolearn.compact.networks.training import OptimiserSettings, Weights, train
 from paretolearn.compact.search import BudgetProblem, search_for
-from paretolearn.compact.students import Students
+from paretolearn.compact.students import Candidate, Students, Trial, held_out_loss
 from paretolearn.compact.sub_problems import series_of_budgets
 from paretolearn.compact.training_data import TrainingData
 from paretolearn.compact.trees.binning import Binning
@@ -81,6 +82,16 @@ class Outcome:
     rows: ScoredRows
 
 
+@dataclass(frozen=True, eq=False)
+class _Shortlist:
+    """What a search leaves to be trained in full: its best `trials`, and the `plain` candidates."""
+
+    students: Students
+    trials: dict[Candidate, Trial]
+    plain: list[Candidate]
+    state: State
+
+
 def searched(
     goal: Goal,
     data: TrainingData,
@@ -92,30 +103,62 @@ def searched(
     """Teach, try shapes for each budget, validate the best, and train those on all rows."""
     sets = distillation_sets(data, teachers, splits, driver)
     all_rows, sets = AllRows.of(sets[-1], driver), sets[: len(splits)]
-    n_effective = all_rows.workers.shared.n_effective
+    limits = Budget(goal.platform, goal.limits, data.decision)
+    shortlists = []
+    if kinds := [kind for kind in goal.kinds if kind != CONVOLUTION]:
+        n_effective = all_rows.workers.shared.n_effective
+        shortlists.append(_of_features(replace(goal, kinds=kinds), sets, n_effective, driver))
+    if CONVOLUTION in goal.kinds and data.inputs.signals:
+        shortlists += _of_convolutions(shortlists, sets, limits, driver)
+    finalists = [
+        finalist
+        for each in reversed(shortlists)  # convolutions are only kept where they win
+        for finalist in finalists_of(
+            each.trials, each.plain, each.students, driver, all_rows.can_train
+        )
+    ]
+    sets = sets[: min(len(finalist.students) for finalist in finalists)]
+    rows = ScoredRows.of(data, [each.test for each in sets], scorer_for)
+    points = points_of(finalists, sets, limits, rows)
+    points = checked_front(points, rows, all_rows, limits, driver)
+    front, summaries = front_of(points, rows)
+    models, inputs = [point.model for point in points], replace(data.inputs, signals=None)
+    trained = Trained(front, models, summaries, sets[0].tuning, inputs)
+    return Outcome(trained, points, shortlists[0].state, sets, rows)
+
+
+def _of_features(
+    goal: Goal, sets: list[DistillationSet], n_effective: int, driver: Driver
+) -> _Shortlist:
     families = [KINDS[kind] for kind in goal.kinds]
     series = series_of_budgets(
         replace(sets[0], n_effective=n_effective), families, goal.platform, goal.limits
     )
     budgets = [budget for each in series for budget in each]
     students = Students(driver.workers((sets, budgets)), driver.memo("students"))
-
     problem = BudgetProblem(students, goal.kinds, [*map(len, series)])
     renew_state(driver, problem, goal.n_generations)
     state = driver.run(search_for(problem), goal.n_generations, share=_SEARCH_ENDS)
-
     trials = problem.finalists(state.population.genomes, driver)
     plain = plain_candidates(students, goal.kinds, len(series[0]) - 1)
-    finalists = finalists_of(trials, plain, students, driver, all_rows.can_train)
-    sets = sets[: min(len(finalist.students) for finalist in finalists)]
-    rows = ScoredRows.of(data, [each.test for each in sets], scorer_for)
-    limits = Budget(goal.platform, goal.limits, data.decision)
-    points = points_of(finalists, sets, budgets, limits, rows)
-    points = checked_front(points, rows, all_rows, limits, driver)
-    front, summaries = front_of(points, rows)
-    models, inputs = [point.model for point in points], replace(data.inputs, signals=None)
-    trained = Trained(front, models, summaries, sets[0].tuning, inputs)
-    return Outcome(trained, points, state, sets, rows)
+    return _Shortlist(students, trials, plain, state)
+
+
+def _of_convolutions(
+    rivals: list[_Shortlist], sets: list[DistillationSet], limits: Budget, driver: Driver
+) -> list[_Shortlist]:
+    """One shortlist, or none if they lose to the `rivals`."""
+    budget = replace(limits, kernel=limits.platform.kernels[0])
+    students = Students(driver.workers((sets, [budget])), driver.memo("convolutions"))
+    losses = (held_out_loss(t.program, sets[0]) for each in rivals for t in each.trials.values())
+    if trials := ConvolutionSearch(students, min(losses, default=np.inf)).shortlist(driver):
+        problem = BudgetProblem(students, [CONVOLUTION], [1], trials)
+        state = search_for(problem).start_from(problem.best_of(trials))
+        return [_Shortlist(students, trials, [], state)]
+    if not rivals:
+        costs = budget.costs(KINDS[CONVOLUTION].smallest(sets[0], budget))
+        raise nothing_fits(budget.platform, budget.limits, [costs])
+    return []
 
 
 def trained_further(
@@ -146,11 +189,20 @@ def trained_further(
 
 
 def splits_of(
-    cv: Any, X: Any, y: np.ndarray, groups: Any, seed: int, recipe: Recipe | None = None
+    cv: Any,
+    X: Any,
+    y: np.ndarray,
+    groups: Any,
+    seed: int,
+    recipe: Recipe | None = None,
+    is_sound: bool = False,
 ) -> tuple[Fold, ...]:
-    """By default three folds, or one fifth if that is enough to tell the points apart."""
+    """By default three folds, or one fifth if that is enough to tell the points apart.
+
+    Models of sound are slow to train, so there it need only be just enough.
+    """
     task = task_of(y)
-    is_large = len(y) >= (recipe or Recipe()).rows_for_one_split
+    is_large = is_sound or len(y) >= (recipe or Recipe()).rows_for_one_split
     is_large &= task.n_informative_rows(task.encode(y)) >= _N_PARTS_FOR_ONE * _ENOUGH_HELD_OUT
     if cv is not None or not is_large:
         return folds_of(_N_FOLDS if cv is None else cv, X, y, groups, seed)

@@ -111,14 +111,13 @@ class Point:
 def points_of(
     finalists: Sequence[Finalist],
     sets: Sequence[DistillationSet],
-    budgets: Sequence[Budget],
     limits: Budget,
     rows: ScoredRows,
 ) -> list[Point]:
     """The finalists that are within the user's `limits`, as `rows` validate them."""
     points, costs = [], []
     for finalist in finalists:
-        students, budget = finalist.students[: len(rows.parts)], budgets[finalist.candidate.budget]
+        students, budget = finalist.students[: len(rows.parts)], finalist.budget
         programs = [student.program for student in students]
         logits = rows.logits(programs)
         decision = tuned_decision(logits, rows.scorers[0])

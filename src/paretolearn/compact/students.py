@@ -100,6 +100,12 @@ def logits_of(program: Program, data: DistillationSet, cells: Any) -> np.ndarray
     return program.decision.scale * program.scores(data.data.inputs.take(cells, program.inputs))
 
 
+def held_out_loss(program: Program, data: DistillationSet) -> float:
+    """Against the true targets, where `validation` has mostly the teachers'."""
+    scores = program.scores(data.data.features_for(program, data.test))
+    return data.data.labelled[data.test].mean_loss(program.decision.scale * scores)
+
+
 def built(program: Program, data: DistillationSet, budget: Budget) -> Program:
     """As it will run on the budget's platform."""
     rows = data.rows[:: 1 + data.n_rows // _MOST_CALIBRATION_ROWS]
@@ -116,6 +122,8 @@ def _tried(
     (candidate, warm_start), data = task, shared[0][0]
     budget, rng = shared[1][candidate.budget], data.data.generator(Stream.TRIAL, *candidate.genes)
     program, state = candidate.family.fit(candidate.shape, data, budget, rng, warm_start, False)
+    if program.inputs is None:  # it reads the windows, which synthetic rows lack
+        return program, state, held_out_loss(program, data), budget.costs(program)
     loss = data.validation.mean_loss(logits_of(program, data, data.validation.rows))
     return program, state if candidate.family.is_nested else [], loss, budget.costs(program)
 

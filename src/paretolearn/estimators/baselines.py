@@ -14,11 +14,13 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScale
 
 from paretolearn.codes.base import default_learner
 from paretolearn.codes.ternary.classifier import ParetoCodeClassifier
+from paretolearn.compact.convolutions.signals import LONG_WINDOW
 from paretolearn.compact.distillation.recipe import Recipe
 from paretolearn.compact.distillation.sentence_encoder import SentenceEncoder
 from paretolearn.compact.distillation.text import recipe_for
 from paretolearn.compact.fitting import splits_of
 from paretolearn.data.dataset import Dataset
+from paretolearn.data.signals.windows import WindowSet
 from paretolearn.data.table import Table
 from paretolearn.estimators import leakage, selection
 from paretolearn.estimators.catalogue import ESTIMATORS
@@ -149,7 +151,8 @@ def _folds_for_tuning(model: TableClassifier, train: Dataset) -> tuple[Fold, ...
         recipe = Recipe()
         if isinstance(model, TableClassifier):
             recipe = recipe_for(TableInputs.of(model.encoder_, model.schema_, False))
-        return splits_of(search.cv, train.X, y, groups, search.seed_, recipe)
+        is_sound = isinstance(train, WindowSet) and train.windows.shape[2] > LONG_WINDOW
+        return splits_of(search.cv, train.X, y, groups, search.seed_, recipe, is_sound)
     return folds_of(search.cv or N_FOLDS, train.X, y, groups, search.seed_)
 
 

@@ -188,7 +188,11 @@ class WindowEstimator(EncodingEstimator):
         return [reader.channels[c] if self.schema_.columns else c for c in reader.read_channels]
 
     def _model_of(self, point: int) -> tuple[CompactEstimator, WindowReader]:
-        search = taking(self.search_.pick(index=point), self.search_.front_.solutions[point])
+        search = self.search_.pick(index=point)
+        if search.model_.inputs is None:  # its reader computes features that are not in the bank
+            search.n_features_in_ = search.model_.width
+        else:
+            search = taking(search, self.search_.front_.solutions[point])
         return search, search.model_.readers[0]  # type: ignore[return-value]
 
     def _encoded(self, X: Any) -> np.ndarray:

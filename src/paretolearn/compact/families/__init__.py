@@ -1,5 +1,6 @@
 """The kinds of model that compete. A new one is a file here, and a line in `FAMILIES`."""
 
+from paretolearn.compact.families.convolution import Convolutions
 from paretolearn.compact.families.family import Family
 from paretolearn.compact.families.network import Networks
 from paretolearn.compact.families.rules import RuleSums
@@ -11,6 +12,7 @@ FAMILIES: dict[str, Family] = {
     "rules": RuleSums(),
     "tree": SingleTrees(),
     "scorecard": Scorecards(),
+    "convolution": Convolutions(),
 }
 
 ON_REQUEST = ("scorecard",)

@@ -25,6 +25,7 @@ _MOST_COMPRESSION, _LARGE_ZIP = 200, 10**8
 _MEMORY_PER_BYTE = 6
 _IS_TEST = {"train": False, "training": False, "test": True, "testing": True}
 _ARCHIVE_SPLIT = re.compile(r"_(TRAIN|TEST)(\.|$)")
+_SPEAKER = re.compile(r"(?P<group>[^/_]+)_nohash_[^/]*$")
 _FIELD = re.compile(r"(\{[^{}]*\}|\*)")
 _MOST_CLASSES_OF_ONE_FILE = 30
 
@@ -156,13 +157,17 @@ def is_for_testing(name: str) -> bool:
 def fields_of(names: Sequence[str], pattern: str | None) -> dict[str, list[str]]:
     """The ``class`` and the ``group`` of each file, as far as `pattern` has those fields.
 
+    Without a pattern, only a name in the style of Speech Commands gives a group.
+
     >>> fields_of(["words/7_theo_12.wav"], "{class}_{group}_*")
     {'class': ['7'], 'group': ['theo']}
+    >>> fields_of(["yes/0a7c2a8d_nohash_0.wav", "noise/tap.wav"], None)
+    {'group': ['0a7c2a8d', 'noise/tap.wav']}
     """
-    if pattern is None:
-        return {}
-    expression = _expression_of(pattern)
+    expression = _SPEAKER if pattern is None else _expression_of(pattern)
     matches = [expression.search(name) for name in names]
+    if pattern is None and not any(matches):
+        return {}
     strays = [name for name, match in zip(names, matches, strict=True) if match is None]
     if strays and ("class" in expression.groupindex or len(strays) == len(names)):
         raise ValueError(

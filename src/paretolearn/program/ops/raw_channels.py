@@ -13,7 +13,7 @@ from paretolearn.program.ops.front_end import FrontEnd
 MIDDLE = (CEILING + 1) // 2
 
 _LARGEST_MULTIPLIER = 2**8 - 1
-_LONGEST_BLOCK = 2**7  # so that a sum times a multiplier fits in 32 bits
+LONGEST_BLOCK = 2**7  # so that a sum times a multiplier fits in 32 bits
 _SHARE_CLIPPED = 0.001
 
 
@@ -33,8 +33,8 @@ class RawChannels(FrontEnd):
     @classmethod
     def of(cls, integers: np.ndarray, channels: Sequence[int], hop: int = 1) -> Self:
         """With ranges that suit these (windows x channels x samples)."""
-        if not 1 <= hop <= min(_LONGEST_BLOCK, integers.shape[2]):
-            raise ValueError(f"A block has 1 to {_LONGEST_BLOCK} of a window's samples; got {hop}.")
+        if not 1 <= hop <= min(LONGEST_BLOCK, integers.shape[2]):
+            raise ValueError(f"A block has 1 to {LONGEST_BLOCK} of a window's samples; got {hop}.")
         sums = _block_sums(integers, channels, hop)
         low, high = np.quantile(sums, [_SHARE_CLIPPED, 1 - _SHARE_CLIPPED], axis=(0, 1))
         gains = np.minimum(CEILING / np.maximum(high - low, 1), MIDDLE / 4)
