@@ -43,6 +43,7 @@ class ExplainingMixin:
             With rows, the score of a typical row and then what each column adds to it. A line sums
             to the log-odds of the second of two classes, or of a label. With more classes, it sums
             to those of the row's class against the best other, and the index names both.
+            For a number, points and shares are in its own units, and a line sums to the prediction.
         """
         check_is_fitted(self)
         explainer = self._explainer(self.point_index_)

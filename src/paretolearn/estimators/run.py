@@ -189,10 +189,10 @@ class Run:
             ["row", *shares.index.names[1:]], axis=1
         )
         about["row"] += 1
-        is_binary = about.shape[1] == 1
-        title = f"log-odds of {self.model.classes_[1]}" if is_binary else "log-odds"
-        about[title] = shares.sum(axis=1).to_numpy()
-        table = pd.concat([about, shares.reset_index(drop=True)], axis=1).round(_DECIMALS)
+        about[self.task.score_title] = shares.sum(axis=1).to_numpy()
+        largest = np.abs(shares.to_numpy()).max(initial=0)
+        decimals = _DECIMALS - min(int(np.log10(largest or 1)), 0)
+        table = pd.concat([about, shares.reset_index(drop=True)], axis=1).round(decimals)
         taken = set(shares.columns)
         titles = [f"({name})" if name in taken else name for name in about]
         return table.set_axis([*titles, *shares.columns], axis=1)

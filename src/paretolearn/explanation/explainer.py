@@ -10,12 +10,13 @@ import pandas as pd
 from scipy import sparse
 
 from paretolearn.evaluation.splitting import sample_rows
+from paretolearn.explanation import values
 from paretolearn.explanation.bins import BinCard, is_scorecard
 from paretolearn.explanation.rules import Card, scorecard_of
 from paretolearn.explanation.shares import logits_of, shares_of
 from paretolearn.explanation.variables import Variable, owners_of, variables_of
 from paretolearn.explanation.weights import weights_of
-from paretolearn.program.ops import Classes, Labels, TwoClasses, dense
+from paretolearn.program.ops import Classes, Labels, TwoClasses, Value, dense
 from paretolearn.program.program import Program
 from paretolearn.program.records import Record, as_json, from_json
 
@@ -112,13 +113,23 @@ class Explainer:
         return importances.sort_values(ascending=False, kind="stable")
 
     def scorecard(self) -> pd.DataFrame:
-        """Each rule's points, in logits. It is empty unless the program is of rules or trees."""
-        logits = [self.program.decision.scale * own for own in self._scores_by_rule.values()]
-        return pd.DataFrame(logits, list(self._scores_by_rule), self.point_titles, float)
+        """Each rule's points. It is empty unless the program is of rules or trees."""
+        lines = self._points_by_rule
+        return pd.DataFrame([*lines.values()], [*lines], self.point_titles, float)
+
+    @property
+    def _points_by_rule(self) -> dict[str, np.ndarray]:
+        scale = self.program.decision.scale
+        return self._as_points({rule: scale * own for rule, own in self._scores_by_rule.items()})
+
+    def _as_points(self, logits: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Points are logits, but a regressor's are in the units of its target."""
+        last = self.program.decision
+        return values.in_units(logits, last) if isinstance(last, Value) else logits
 
     def weights(self) -> pd.DataFrame:
         """What each input adds to the logits for each unit. It is empty unless that is constant."""
-        weights = weights_of(self.program, self.variables)
+        weights = self._as_points(weights_of(self.program, self.variables))
         table = pd.DataFrame([*weights.values()], [*weights], self.point_titles, float)
         if weights and self.profile is not None and self.profile.have_missing.any():
             fills = np.concatenate([variable.fill for variable in self.variables])
@@ -140,12 +151,14 @@ class Explainer:
     def card(self) -> Card | None:
         """The scorecard, rounded for print and with the program's decision."""
         scores = self._scores_by_rule
+        if scores and isinstance(self.program.decision, Value):
+            return values.card_of(self._points_by_rule, self.program.decision)
         return Card.of(scores, self.program.decision) if scores else None
 
     @property
     def point_titles(self) -> list[str]:
         is_binary = isinstance(self.program.decision, TwoClasses)
-        return [f"points for {target}" for target in self.targets[int(is_binary) :]]
+        return [f"points for {target}" for target in self.targets[int(is_binary) :]] or ["points"]
 
     @property
     def meaning_of_a_score(self) -> str:
@@ -153,6 +166,8 @@ class Explainer:
             return f"the log-odds of {str(self.targets[1])!r}"
         if isinstance(self.program.decision, Classes):
             return "the log of the class's probability, apart from a constant for each row"
+        if isinstance(self.program.decision, Value):
+            return values.meaning_of_a_sum(self.program.decision)
         return "the label's log-odds" if self.targets else "the score"
 
     @cached_property
@@ -182,6 +197,8 @@ class Explainer:
             levels = [index.to_flat_index(), names]
             index = pd.MultiIndex.from_product(levels, names=[index.name, "label"])
         table = np.dstack([base, by_column]).reshape(len(index), -1)
+        if isinstance(self.program.decision, Value):
+            table = values.shares_in_units(table, self.program.predict(X), self.program.decision)
         return pd.DataFrame(table, index, [BASE, *self.columns])
 
     def rivals(self, X: Any) -> np.ndarray | None:

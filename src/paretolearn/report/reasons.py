@@ -63,6 +63,8 @@ def how_to_read(explainer: Explainer, card: Card) -> str:
     said, decision = "Add the points of all rules that hold for a row.", explainer.program.decision
     if any(" or new" in rule or " not new" in rule for rule in card.points):
         said += " A category is new if no training row had it."
+    if not explainer.targets:
+        return f"{said} The sum is {explainer.meaning_of_a_score}."
     margin = f"{card.margins[0]:.{card.decimals}f}"
     if isinstance(decision, TwoClasses):
         first, second = (repr(str(target)) for target in explainer.targets)

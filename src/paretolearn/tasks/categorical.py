@@ -52,6 +52,10 @@ class Categorical(Supervised):
     def subsets(self, y: np.ndarray) -> dict[Any, np.ndarray]:
         return dict(zip(self.names, self.indicators(y).T, strict=True))
 
+    @property
+    def score_title(self) -> str:
+        return "log-odds"
+
     # Training
 
     @property

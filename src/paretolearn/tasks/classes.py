@@ -75,6 +75,10 @@ class Classification(Categorical):
     def _is_binary(self) -> bool:
         return len(self.classes) == 2
 
+    @property
+    def score_title(self) -> str:
+        return f"log-odds of {self.classes[1]}" if self._is_binary else "log-odds"
+
     def check(self, y: Any) -> None:
         as_labels(y)
 

@@ -30,11 +30,14 @@ class Loss(ABC):
     number : int
         Selects the loss in compiled code, since Numba cannot cache a loop that takes a function.
     boosting_rate : float
-        The learning rate of boosted trees whose leaves have several scores.
+        The learning rate of boosted trees whose rounds are slow.
+    has_dispersion : bool
+        Whether the targets' noise has a size of its own, which may be far below their spread.
     """
 
     number: ClassVar[int]
     boosting_rate: ClassVar[float]
+    has_dispersion: ClassVar[bool] = False
 
     @abstractmethod
     def value(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -159,7 +162,7 @@ class SoftmaxLoss(Loss):
 class _LossOfNumbers(Loss):
     """Half the deviance of one number for each row."""
 
-    boosting_rate = 0.1
+    boosting_rate, has_dispersion = 0.15, True
 
     @abstractmethod
     def _curvatures(self, means: np.ndarray) -> np.ndarray | float:

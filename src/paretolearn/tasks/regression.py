@@ -84,6 +84,10 @@ class Regression(Supervised):
     def __str__(self) -> str:
         return "numbers"
 
+    @property
+    def score_title(self) -> str:
+        return "prediction"
+
     def check(self, y: Any) -> None:
         _as_numbers(y)
 

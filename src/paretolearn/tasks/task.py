@@ -90,6 +90,11 @@ class Task(ABC):
         return []
 
     @property
+    def score_title(self) -> str:
+        """What the shares that `explain` gives for a row add up to."""
+        return "score"
+
+    @property
     def n_scores(self) -> int:
         """The number of scores that a model gives for a row."""
         return 1

@@ -173,7 +173,8 @@ def boosting(fold: Fold, rng: Generator, n_leaves: float, length: float) -> np.n
     examples = data.labelled[fold.train]
     examples, asked = replace(examples, rows=binning(examples.rows)), binning(fold.cells)
     n_rounds, rate = length * len(fold.train) ** 0.5, 0.06
-    if examples.n_scores > 1:  # a round takes much longer, so there are fewer
+    # Rounds are fewer where they take longer: with many scores, or the larger trees for a number.
+    if examples.n_scores > 1 or examples.loss.has_dispersion:
         n_rounds, rate = 0.4 * n_rounds, examples.loss.boosting_rate
     most = max(_MOST_ROWS_IN_ALL_ROUNDS / len(fold.train), _FEWEST_ROUNDS)
     if n_rounds > most:  # on very many rows, fewer and longer steps

@@ -15,6 +15,7 @@ from paretolearn.compact.families.family import Student, counted
 from paretolearn.compact.trees.binning import MISSING, Binning, Test
 from paretolearn.compact.trees.growing import boosted_trees
 from paretolearn.compact.trees.rule_growing import RuleGrower
+from paretolearn.compact.trees.rule_pruning import Quadratic
 from paretolearn.compact.trees.rule_sums import Rule, RuleSum
 from paretolearn.program.ops import Affine, Conditions, Rules
 from paretolearn.program.program import Program
@@ -23,6 +24,7 @@ from paretolearn.program.quantised import Quantised, narrowed
 _MOST_RULES, _ROWS_FOR_A_RULE = 1024, 3
 _MOST_TARGETS_IN_A_TRIAL = 30_000
 _BIAS_BITS = 8
+_GROWTH_BEFORE_PRUNING, _DEPTH_FOR_NUMBERS, _THINNING_FOR_NUMBERS = 1.5, 5, 3
 _BOOSTED_LEAVES, _MOST_ROUNDS, _BYTES_OF_A_SPLIT = 8, 60, 7
 _ROWS_FOR_A_ROUND = 40
 
@@ -50,6 +52,8 @@ class RuleSums:
         return replace(reading(data, features, features[:0]), steps=steps)
 
     def candidates(self, data: DistillationSet, budget: Budget) -> list[Shape]:
+        if data.truth.loss.has_dispersion:
+            return [Shape(8, _DEPTH_FOR_NUMBERS)]
         return [Shape(8 if data.n_scores == 1 else 5)]
 
     def plain(self, data: DistillationSet, budget: Budget) -> list[Shape]:
@@ -84,14 +88,25 @@ class RuleSums:
             n_rules = len(total.rules)
             total.cut_to(n_rules and budget.largest(lambda n: untrained(total.rules[:n]), n_rules))
         else:
+            is_pruned = examples.loss.has_dispersion and data.data.directions is None
+            room, most = budget, data.n_effective // _ROWS_FOR_A_RULE + 1
+            if is_pruned:
+                limits = tuple(int(_GROWTH_BEFORE_PRUNING * limit) for limit in budget.limits)
+                room, most = replace(budget, limits=limits), data.n_effective
             total = RuleSum(examples, directions_of(binning, data))
             if warm_start and warm_start.state:
                 total.restore(warm_start.state, binning)
-                if total.rules and not budget.admits(untrained(total.rules)):
+                if total.rules and not room.admits(untrained(total.rules)):
                     total.cut_to(0)
-            grower = RuleGrower(total, binning, shape.depth, 2 + shape.bits * data.n_scores / 8)
-            most = min(_MOST_RULES, data.n_effective // _ROWS_FOR_A_RULE + 1)
-            grower.grow(lambda rules: budget.admits(untrained(rules)), most)
+            rule_bytes = 2 + shape.bits * data.n_scores / 8
+            grower = RuleGrower(total, binning, shape.depth, rule_bytes)
+            grower.grow(lambda rules: room.admits(untrained(rules)), min(most, _MOST_RULES))
+            if is_pruned and total.rules:
+                kept = Quadratic.of(total).pruned(lambda r: budget.admits(untrained(r)), rule_bytes)
+                if budget.admits(untrained(kept.rules)):
+                    weights, bias = kept.quantised(shape.bits)
+                    sums = Affine(weights, Quantised.of(bias, _BIAS_BITS))
+                    return Student(_program(kept.rules, sums, binning, data), total.state(binning))
         if not (total.rules and budget.admits(untrained(total.rules))):
             return Student(self.smallest(data, budget), [])
         state = total.state(binning)
@@ -110,9 +125,10 @@ class RuleSums:
 
 
 def _thinned(examples: Examples, n_labelled: int) -> Examples:
-    """With many scores a trial takes long, so it gets fewer of the other rows, which weigh more."""
+    """With many scores or rules a trial is slow. It gets fewer of the other rows, weighing more."""
     n_rows = len(examples.targets)
     every = 1 + n_rows * (examples.n_scores - 1) // _MOST_TARGETS_IN_A_TRIAL
+    every = _THINNING_FOR_NUMBERS if examples.loss.has_dispersion else every
     thinned = examples[np.r_[:n_labelled, n_labelled:n_rows:every]]
     thinned.weights[n_labelled:] *= every
     return thinned

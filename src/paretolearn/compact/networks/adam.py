@@ -50,9 +50,9 @@ def descend(
 ) -> None:
     """Take a step for each of the (steps x rows) `batches`, on the loss of that `Loss.number`.
 
-    The rows of `state` are the parameters, their last gradient, Adam's two moments, whether
-    each is trainable, and its weight decay. Unless `noise` is
-    empty, a stretch of it is added to each dense row.
+    The rows of `state` are the parameters, their last gradient, Adam's two moments, whether each
+    is trainable, and its weight decay. Unless `noise` is empty, a stretch of it is added to each
+    dense row.
     """
     dense, n_rows, n_layers = rows[0], batches.shape[1], len(sizes) - 1
     is_dense = len(dense) > 0

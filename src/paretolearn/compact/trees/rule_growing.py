@@ -16,7 +16,7 @@ from paretolearn.compact.trees.rule_sums import RIDGE, Rule, RuleSum
 from paretolearn.compact.trees.splitting import Splitter
 from paretolearn.runtime.clock import check_deadline
 
-_BYTES_OF_A_THRESHOLD = 5
+BYTES_OF_A_THRESHOLD = 5
 _GROWTH_BETWEEN_REFITS = 1.3
 _N_RECONSIDERED = 4
 _N_TRIES_TO_FILL, _MOST_IDLE = 3, 8
@@ -58,7 +58,7 @@ class RuleGrower:
         self._start()
 
     def _start(self) -> None:
-        self._test_bytes = np.where(self._is_member, 1.0, _BYTES_OF_A_THRESHOLD)
+        self._test_bytes = np.where(self._is_member, 1.0, BYTES_OF_A_THRESHOLD)
         self._spelling_bytes = self._binning.inputs.spelling_bytes().astype(float)
         self._parents = [_Parent(None, self._total.rows[0], self._columns)]
         self._offered: set[Rule] = set()

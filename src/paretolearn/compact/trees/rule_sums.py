@@ -61,7 +61,7 @@ class RuleSum:
         return rows.compress(passes == rule.passes)
 
     def logits(self) -> np.ndarray:
-        return self._holds().T @ self.weights.astype(np.float32)
+        return self.holds().T @ self.weights.astype(np.float32)
 
     def include(self, rule: Rule, rows: np.ndarray | None = None) -> int:
         """Its number. A new rule weighs nothing."""
@@ -112,8 +112,8 @@ class RuleSum:
         self, n_iterations: int = _N_ITERATIONS, frozen: np.ndarray | None = None
     ) -> np.ndarray:
         """Lower the penalised log loss in the weights that are not `frozen`. Gives the logits."""
-        examples, holds = self.examples, self._holds()
-        ridge, n_scores = RIDGE * (np.arange(holds.shape[0]) > 0)[:, None], examples.n_scores
+        examples, holds = self.examples, self.holds()
+        ridge, n_scores = self.ridges(), examples.n_scores
         stats = examples.derivatives(holds.T @ self.weights.astype(np.float32))[1]
         # In these units the Hessian has a diagonal of 1, which L-BFGS needs to start well.
         units = 1 / np.sqrt(holds @ stats[:, n_scores:] + RIDGE).astype(float)
@@ -134,6 +134,14 @@ class RuleSum:
         self.weights = np.clip(found.x.reshape(units.shape) * units, low, high)
         return holds.T @ self.weights.astype(np.float32)
 
+    def ridges(self) -> np.ndarray:
+        """The penalty on each rule's squared weights."""
+        ridges = RIDGE * (np.arange(len(self.weights)) > 0)[:, None]
+        if self.examples.loss.has_dispersion:  # a weight far above the noise is no accident
+            noise = self.examples.loss.dispersion(self.examples.mean_loss(self.logits()))
+            ridges = ridges * noise / (noise + np.square(self.weights))
+        return ridges
+
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         signs = np.array(self.signs)[:, None]
         return np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
@@ -144,7 +152,7 @@ class RuleSum:
         With `refit`, the common rules are rounded first, and the others make up for that too.
         """
         scale = Quantised.of(self.weights[1:], bits).scale
-        shares = (self._holds() @ self.examples.weights) / self.examples.weights.sum()
+        shares = (self.holds() @ self.examples.weights) / self.examples.weights.sum()
         # No level is 0, so a weight of 0 must round to the side of its sign.
         nudges = np.array(self.signs)[:, None] * scale / 1000
         if refit:
@@ -155,7 +163,7 @@ class RuleSum:
         bias = self.weights[0] + shares[1:] @ (self.weights[1:] - weights.values)
         return weights, self.examples.loss.symmetric(bias)
 
-    def _holds(self) -> sparse.csr_array:
+    def holds(self) -> sparse.csr_array:
         """(rules x rows) 1 where a rule holds."""
         indices, starts = (
             np.concatenate(self.rows).view(np.int32),
