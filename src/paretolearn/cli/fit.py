@@ -10,6 +10,7 @@ from typer import Context, Exit, Option
 
 from paretolearn.cli.console import INTERRUPTED, notify, say, uninterrupted
 from paretolearn.cli.options import (
+    BACKGROUND_FLAG,
     FORMAT_FLAGS,
     RECORDING_FLAGS,
     ROLE_FLAGS,
@@ -35,7 +36,7 @@ from paretolearn.cli.options import (
 from paretolearn.pareto.costs import PRICE
 
 
-@reading_flags(TASK_FLAG, *RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
+@reading_flags(TASK_FLAG, *RECORDING_FLAGS, BACKGROUND_FLAG, *ROLE_FLAGS, *FORMAT_FLAGS)
 def fit(
     context: Context,
     data: Data,
@@ -153,6 +154,7 @@ def fit(
     from paretolearn.cli.workers import workers
     from paretolearn.data.prices import load_prices
     from paretolearn.data.selection import select_columns
+    from paretolearn.estimators.event_holdout import EventHoldout
     from paretolearn.estimators.holdout import Holdout
     from paretolearn.estimators.methods import chosen_cost
     from paretolearn.storage.run_folder import RunFolder
@@ -169,8 +171,8 @@ def fit(
         formats = {flag.name: reading[flag.name] for flag in FORMAT_FLAGS if flag.name in reading}
         spelling = {name: formats[name] for name in ("encoding", "decimal") if name in formats}
         price_of = load_prices(prices, **spelling) if prices else None
-        dataset, set_aside, load_test, load_more = (
-            _windows_in(data, reading)
+        dataset, set_aside, load_test, load_more, background = (
+            _windows_in(data, **reading)
             if is_recordings
             else _rows_in(data, order_by, with_text_for(cost, reading))
         )
@@ -183,7 +185,7 @@ def fit(
             "min_features": min_columns,
         }
         unit = PRICE if prices else chosen_cost(cost, dataset.task)
-        holdout = Holdout(
+        holdout = (EventHoldout if background else Holdout)(
             data=dataset,
             test=load_test(test, **formats) if test else set_aside,
             unlabelled=load_more(unlabelled, **formats) if unlabelled else None,
@@ -201,6 +203,7 @@ def fit(
             mhz=mhz,
             device_limits=device_limits(max_cycles, max_ram),
             teacher=teacher,
+            background=background,
             refit=refit,
             seed=seed,
         )
@@ -251,7 +254,7 @@ def _was_not_for_bytes(folder: Any) -> bool:
 
 
 def _rows_in(path: Path, order_by: str | None, reading: dict[str, Any]) -> tuple[Any, ...]:
-    """The training rows, no test rows, and functions that read test and unlabelled rows alike."""
+    """The training rows, no test rows, readers of test and unlabelled rows, and no background."""
     from paretolearn.data.loading import load_dataset
     from paretolearn.data.matching import load_features, load_test_dataset
     from paretolearn.data.selection import select_columns
@@ -260,16 +263,23 @@ def _rows_in(path: Path, order_by: str | None, reading: dict[str, Any]) -> tuple
     names = [*data.schema.by_name]
     order_by = order_by and names[select_columns(order_by, names, "order_by")[0]]
     like: Any = {"schema": data.schema, "columns": data.feature_names, "order_by": order_by}
-    return data, None, partial(load_test_dataset, **like), partial(load_features, **like)
+    return data, None, partial(load_test_dataset, **like), partial(load_features, **like), None
 
 
-def _windows_in(path: Path, reading: dict[str, Any]) -> tuple[Any, ...]:
+def _windows_in(path: Path, background: list[str] | None = None, **reading: Any) -> tuple[Any, ...]:
     """As `_rows_in`, for recordings, whose files may set some aside for testing."""
     from paretolearn.data.signals.windows import load_windows, load_windows_like
+    from paretolearn.estimators.event_holdout import load_events
 
-    data, set_aside = load_windows(path, **reading)
+    if background is not None:
+        reading.setdefault("task", "classification")
+        background = [name for name in background if name]
+    if background:
+        data, set_aside, background = load_events(path, background, **reading)
+    else:
+        data, set_aside = load_windows(path, **reading)
     loaders = (partial(load_windows_like, training=data, has_target=has) for has in (True, False))
-    return data, set_aside, *loaders
+    return data, set_aside, *loaders, background
 
 
 def _directions(increasing: list[str], decreasing: list[str], names: list[str]) -> dict[str, int]:

@@ -208,6 +208,13 @@ RECORDING_FLAGS = (
         "of every split.",
     ),
 )
+BACKGROUND_FLAG = _of_recordings(
+    "background",
+    list[str],
+    "CLASSES",
+    "The classes that are no event, such as idle,unknown. The model then detects the others on a "
+    "stream, once each. With '' the classes are states, and the costs are a stream's.",
+)
 # For a stored model's new files.
 NEW_FILE_FLAGS = (
     *FORMAT_FLAGS,
@@ -219,7 +226,8 @@ def means_recordings(data: Path, given: dict[str, Any]) -> bool:
     """Whether `data` is read as recordings, by its kind or by the flags that are `given`."""
     from paretolearn.data.signals.loading import holds_recordings
 
-    asked = [flag.name for flag in RECORDING_FLAGS if given.get(flag.name) not in (None, (), [])]
+    flags = (*RECORDING_FLAGS, BACKGROUND_FLAG)
+    asked = [flag.name for flag in flags if given.get(flag.name) not in (None, (), [])]
     for_tables = [name for name in _FOR_TABLES.split() if given.get(name)]
     if given.get("cost") and not asks_for_programs(given["cost"]):
         for_tables.append(f"cost {given['cost']}")
@@ -231,8 +239,8 @@ def means_recordings(data: Path, given: dict[str, Any]) -> bool:
         return False
     if for_tables:
         subject = f"--{asked[0]}" if asked else "Recordings"
-        flags = f"{subject} cannot be combined with --{for_tables[0]}."
-        raise ValueError(flags.replace("_", "-"))
+        refusal = f"{subject} cannot be combined with --{for_tables[0]}."
+        raise ValueError(refusal.replace("_", "-"))
     return True
 
 

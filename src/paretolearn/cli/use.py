@@ -121,6 +121,13 @@ def predict(
             help="For a number, add an interval that holds this share of true values, such as 0.9.",
         ),
     ] = None,
+    events: Annotated[
+        bool,
+        Option(
+            "--events",
+            help="For recordings, list the events that a stream fires, or its changes of state.",
+        ),
+    ] = False,
     ids: Ids = None,
     index: Index = None,
     out: OutFile = None,
@@ -130,6 +137,11 @@ def predict(
 ) -> None:
     """Predict each row's class, labels or number, with a RUN's picked point or another."""
     run = open_run(path, index, trust, data, out)
+    if events:
+        if proba or coverage is not None:
+            raise ValueError("--events lists classes, with no --proba and no --coverage.")
+        write(events_in(run, data, reading, ids), out)
+        return
     of_intervals = {} if coverage is None else {"coverage": coverage}
     if of_intervals and not hasattr(run.model, "predict_interval"):
         raise ValueError(f"--coverage is for numbers, and this RUN predicts {run.task.plural}.")
@@ -226,6 +238,44 @@ def answers_for(
     places = origins.rename(columns={"last_row": "row"})
     own = own_columns_of_recordings(data, run.model.schema_, ids, places, **reading)
     return beside(own, concat([origins.drop(columns=own.columns, errors="ignore"), table], axis=1))
+
+
+def events_in(
+    run: "Run", data: Path, reading: dict[str, Any], ids: list[str] | None
+) -> "DataFrame":
+    """Each event's recording, its row, its seconds since the first row of its file, and its class."""
+    from paretolearn.data.own_columns import beside, own_columns_of_recordings
+    from paretolearn.data.signals.folders import is_collection
+    from paretolearn.data.signals.loading import load_recordings_like
+    from paretolearn.data.signals.windows import origins_of_samples
+    from paretolearn.data.table import counted
+
+    model: Any = run.picked
+    if run.recordings is None or not hasattr(model, "detect"):
+        raise ValueError("--events is for a RUN that classifies recordings.")
+    cutting, channels = run.recordings.cutting, [*model._detector.readers[0].channels]
+    recordings = load_recordings_like(
+        data, model.schema_, cutting, channels, required=model.required_channels_, **reading
+    )
+    notify(*recordings.notices)
+    takes, found = recordings.takes, model.detect(recordings)
+    if n_short := sum(len(take) < 2 * model.window_ for take in takes):
+        notify(
+            f"A stream may not fire in under two windows, the length of {counted(n_short, 'recording')}"
+            " here. To classify short takes, leave out --events."
+        )
+    numbers, samples = found["recording"].to_numpy(), found["sample"].to_numpy()
+    table = places = origins_of_samples(takes, numbers, samples, cutting, is_collection(data))
+    if model.sample_rate_:
+        seconds = [takes[n].start_seconds for n in numbers] + samples / model.sample_rate_
+        table = table.assign(seconds=seconds.round(6))
+    table = table.assign(event=found["event"])
+    if not ids:
+        return table
+    own = own_columns_of_recordings(data, model.schema_, ids, places, **reading)
+    return beside(
+        own, table.drop(columns=own.columns.drop("event", errors="ignore"), errors="ignore")
+    )
 
 
 def windows_of(run: "Run", data: Path, reading: dict[str, Any]) -> tuple["ndarray", "DataFrame"]:

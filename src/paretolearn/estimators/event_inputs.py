@@ -144,12 +144,10 @@ def _stitched(data: TrainingWindows, classes: np.ndarray, tests: Sequence[np.nda
 
 
 def _notes(source: Source, cutting: Cutting, n_windows: int) -> list[str]:
-    labels = np.concatenate(source.runs)["label"]
-    n_events = int(source.is_event[labels[labels >= 0]].sum())
     notes = [
         f"Cut {counted(n_windows, 'window')} of {cutting.length:,} samples at many offsets from "
-        f"{counted(n_events, 'event')}, from their edges and from the background. The stream takes "
-        f"a window every {counted(cutting.hop, 'sample')}."
+        f"{counted(source.n_events, 'event')}, from their edges and from the background. The "
+        f"stream takes a window every {counted(cutting.hop, 'sample')}."
     ]
     if n_joined := int(source.is_joined.sum()):
         notes.append(

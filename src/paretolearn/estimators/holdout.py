@@ -80,6 +80,7 @@ class Holdout:
     device_limits: dict[str, int] = field(default_factory=dict)
     teacher: str | None = None
     unlabelled: Table | None = None
+    background: list[Any] | None = None
     refit: bool = False
     group_copies: bool = True
     seed: int = 0
@@ -168,6 +169,7 @@ class Holdout:
             **self.device_limits,
             "teacher": self.teacher and name_of(self.teacher),
             "unlabelled": self.unlabelled and joblib.hash(leakage.row_digests(self.unlabelled)),
+            "background": self.background and [str(name) for name in self.background],
             "refit": self.refit or None,
             "seed": self.seed,
         }
@@ -187,17 +189,8 @@ class Holdout:
         verbose: bool = False,
     ) -> Run:
         """Search, and then score the picked point, the baselines and, if asked, the others."""
-        train, test, notices = self._split.train, self._split.test, [*self.notices]
-        if len(test.y) > MOST_SCORED_ROWS:
-            notices.append(
-                f"Scores are from {MOST_SCORED_ROWS:,} of {len(test.y):,} held-out rows."
-            )
-            test = test.take(sample_rows(len(test.y), MOST_SCORED_ROWS, self.seed))
-        groups = leakage.copies_in(test) if test.groups is None else test.groups
-        held_out = HeldOutRows(train, test, self._scoring, groups, self.positive)
-        held_out.score(Baseline.guessing(train).fitted(self.seed), 0)  # a wrong measure fails now
-        notices += held_out.notices
-
+        train, notices = self._split.train, [*self.notices]
+        held_out = self._held_out(notices)
         running = {"max_time": max_time, "n_jobs": n_jobs, "verbose": verbose}
         try:
             model = self._fitted(checkpoint_dir=checkpoint_dir, **running)
@@ -217,8 +210,7 @@ class Holdout:
                 f"The search was ended by {cause} at generation {model.n_generations_:,}, so this "
                 "is the best front so far."
             )
-        baselines, bounds = baselines_for(model, train, self.seed, n_jobs)
-        bounds += [_BASELINES_ON_WINDOWS] if recordings else []
+        baselines, bounds = self._baselines(model, n_jobs)
         run = Run(
             data_name=self.data_name,
             settings=self.settings,
@@ -227,7 +219,7 @@ class Holdout:
             measure=held_out.measure,
             target_names=held_out.names,
             n_training_rows=len(train.y),
-            n_held_out_rows=len(test.y),
+            n_held_out_rows=min(len(self._split.test.y), MOST_SCORED_ROWS),
             scores={},
             baselines={},
             notices=[*notices, *(note for note in model.notes_ if note not in notices), *bounds],
@@ -248,14 +240,37 @@ class Holdout:
             held.set_params(**{name: at_rest[name] for name in at_rest if hasattr(held, name)})
         return run
 
+    def _held_out(self, notices: list[str]) -> HeldOutRows:
+        """What scores the models. It adds to `notices`."""
+        train, test = self._split.train, self._split.test
+        if len(test.y) > MOST_SCORED_ROWS:
+            notices.append(
+                f"Scores are from {MOST_SCORED_ROWS:,} of {len(test.y):,} held-out rows."
+            )
+            test = test.take(sample_rows(len(test.y), MOST_SCORED_ROWS, self.seed))
+        groups = leakage.copies_in(test) if test.groups is None else test.groups
+        held_out = HeldOutRows(train, test, self._scoring, groups, self.positive)
+        held_out.score(Baseline.guessing(train).fitted(self.seed), 0)  # a wrong measure fails now
+        notices += held_out.notices
+        return held_out
+
+    def _baselines(self, model: Any, n_jobs: int | None) -> tuple[dict[str, Baseline], list[str]]:
+        baselines, notices = baselines_for(model, self._split.train, self.seed, n_jobs)
+        return baselines, notices + [_BASELINES_ON_WINDOWS] * bool(self._windows)
+
     def _fitted(self, **running: Any) -> Any:
-        search, train = self._search(**running), self._split.train
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The search was interrupted")  # a notice says so
+            return self._fit_model(self._search(**running))
+
+    def _fit_model(self, search: Any) -> Any:
+        train = self._split.train
         kinds = ESTIMATORS[train.task.name]
         table_model = kinds.table(search, text=True, group_copies=self.group_copies)
         model = kinds.window(search) if self._windows else table_model
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The search was interrupted")  # a notice says so
-            return model.fit(train, train.y, groups=train.groups, unlabelled=self._unlabelled)
+        if self.background is not None:
+            model.set_params(background=self.background)
+        return model.fit(train, train.y, groups=train.groups, unlabelled=self._unlabelled)
 
     @property
     def _windows(self) -> list[WindowSet]:

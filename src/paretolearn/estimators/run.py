@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paretolearn.data.signals.windows import Outlines
+from paretolearn.data.signals.windows import EventOutline, Outlines
 from paretolearn.data.table import Table
 from paretolearn.estimators.table import TableClassifier
 from paretolearn.evaluation.promises import Promise
@@ -34,7 +34,7 @@ class Score:
         By name. ``"error"`` is the share of classes, or of labels, that it got wrong.
     counts : ndarray
         For classes, rows of (true class, predicted class, how often), as positions in
-        `Run.target_names`. For labels, a row of (found, falsely found, missed) for each label.
+        `Run.target_names`. For labels and events, a row of (found, falsely found, missed) for each.
     differences : dict
         For a point, its `Run.measure` minus each baseline's, from a paired test. A RUN of format
         1 has none.
@@ -105,6 +105,8 @@ class Run:
         The limits within which the point was picked, by their names in `pick`.
     recordings : Outlines or None
         For a run on windows, whose model is then a `WindowClassifier`.
+    events : EventOutline or None
+        For a run with a background. Its counts of rows are then counts of events.
     """
 
     data_name: str
@@ -127,11 +129,16 @@ class Run:
     decision: dict[str, Any] | None = None
     limits: dict[str, Any] = field(default_factory=dict)
     recordings: Outlines | None = None
+    events: EventOutline | None = None
 
     @property
     def task(self) -> Task:
         """With any classes or labels that the model knows."""
         return self.model._task
+
+    @property
+    def row_noun(self) -> str:
+        return "row" if self.events is None else "event"
 
     @property
     def was_searched(self) -> bool:

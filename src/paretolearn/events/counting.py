@@ -155,23 +155,11 @@ class Outcome:
     def estimate(self, units: np.ndarray) -> Estimate:
         return estimate_of(self.counts(units))
 
-    def confusions(self) -> np.ndarray:
-        """Rows of (true class, fired class, how often).
-
-        A false alarm's true class is that at the middle of its window, unless that event was found:
-        then it is the first background. An event with no firing at all is confused with that too.
-        """
-        truth, nothing = self.truth, int(self.truth.is_event.argmin())
-        times, labels = (each[self.is_false] for each in self.firings)
-        causes, missed = truth.runs_at(times - truth.length // 2), truth.events[~self.is_found]
-        is_own = np.isin(causes["start"], missed["start"]) | ~truth.is_event[causes["label"]]
-        is_own = (is_own | truth.is_event.all()) & (causes["label"] != NO_CLASS)
-        found = truth.events["label"][self.is_found]
-        silent = missed["label"][~np.isin(missed["start"], causes["start"])]
-        true = np.concatenate([found, np.where(is_own, causes["label"], nothing), silent])
-        fired = np.concatenate([found, labels, np.full(len(silent), nothing)])
-        pairs, counts = np.unique(np.column_stack([true, fired]), axis=0, return_counts=True)
-        return np.column_stack([pairs, counts])
+    def counts_by_class(self) -> np.ndarray:
+        """A row of (found, false, missed) for each class."""
+        true, n_classes = self.truth.events["label"], len(self.truth.is_event)
+        labels = true[self.is_found], self.firings.labels[self.is_false], true[~self.is_found]
+        return np.column_stack([np.bincount(each, minlength=n_classes) for each in labels])
 
 
 def estimate_of(counts: pd.DataFrame) -> Estimate:

@@ -42,7 +42,7 @@ class Grouped:
         The takes of a class that has only one such group are groups by themselves. If there is only
         one take, and it `may_split`, its thirds are.
         """
-        takes, holds = source.takes, _holds(source)
+        takes, holds = source.takes, source.holds
         levels = [_codes(take.group for take in takes), _codes(take.file for take in takes)]
         levels += [_codes((take.file, take.recording) for take in takes), np.arange(len(takes))]
         groups, *finer = [level for level in levels if level.any()] or levels[-1:]
@@ -76,7 +76,7 @@ class Grouped:
                 "The recordings are too few and too short to validate on. Add recordings, or give "
                 "a shorter `window`."
             )
-        holds = _holds(self.source)
+        holds = self.source.holds
         # A take counts as the rarest class that it holds.
         y = np.where(holds, holds.sum(axis=0), len(holds) + 1).argmin(axis=1)
         return folds_of(N_FOLDS if cv is None else cv, y[:, None], y, self.groups, seed)
@@ -91,11 +91,6 @@ def parts_of(folds: Sequence[Fold], n_takes: int) -> list[np.ndarray]:
 
 def _codes(values: Any) -> np.ndarray:
     return pd.factorize(pd.Series(list(values), dtype=object), use_na_sentinel=False)[0]
-
-
-def _holds(source: Source) -> np.ndarray:
-    """Whether each take holds each class."""
-    return np.array([np.isin(np.arange(len(source.classes)), r["label"]) for r in source.runs])
 
 
 def _in_one_group(holds: np.ndarray, groups: np.ndarray) -> np.ndarray:

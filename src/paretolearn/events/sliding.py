@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,13 @@ from paretolearn.events.counting import Firings
 from paretolearn.program.ops.windows import Windows
 from paretolearn.program.program import Program
 
-Stretches = list[tuple[np.ndarray, np.ndarray]]
-"""For each unbroken stretch of a recording: the last sample of each window, and its logits."""
+
+class Stretch(NamedTuple):
+    """The last sample of each window of an unbroken stretch, and the scores that `fire` takes."""
+
+    ends: np.ndarray
+    scores: np.ndarray
+    steps_per_logit: float
 
 
 def unbroken(samples: np.ndarray, length: int) -> list[slice]:
@@ -29,21 +34,23 @@ def firings_of(program: Program, samples: np.ndarray) -> Firings:
     return Firings(*np.hstack(found))
 
 
-def logits_along(programs: Sequence[Program], samples: np.ndarray) -> list[Stretches]:
-    """For each program. Features that several of them read are computed once."""
-    readers: list[Any] = [program.readers[0] for program in programs]
+def scores_along(programs: Sequence[Any], samples: np.ndarray) -> list[list[Stretch]]:
+    """For each of the programs, which can fire. Features that several read are computed once."""
+    readers = [program.readers[0] for program in programs]
     banks = [reader for reader in readers if isinstance(reader, Windows)]
     features = dict.fromkeys(feature for bank in banks for feature in bank.features)
     columns = {feature: column for column, feature in enumerate(features)}
     union = replace(banks[0], features=tuple(features)) if banks else None
-    found: list[Stretches] = [[] for _ in programs]
+    found: list[list[Stretch]] = [[] for _ in programs]
     for stretch in unbroken(samples, readers[0].length):
-        shared = union and union.slide(samples[:, stretch])
+        shared = union.slide(samples[:, stretch]) if union else None
         for own, program, reader in zip(found, programs, readers, strict=True):
             if shared and isinstance(reader, Windows):
                 ends, rows = shared[0], shared[1][:, [columns[each] for each in reader.features]]
             else:
                 ends, rows = reader.slide(samples[:, stretch])
             if len(ends):
-                own.append((stretch.start + ends, program.decision.scale * program.scores(rows)))
+                scores = program.firing.integers(program.scores(rows))
+                steps = program.firing.gain / program.decision.scale
+                own.append(Stretch(stretch.start + ends, scores, steps))
     return found

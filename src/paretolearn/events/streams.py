@@ -100,6 +100,16 @@ class Source:
         return self.classes[~self.is_event].tolist()
 
     @cached_property
+    def holds(self) -> np.ndarray:
+        """Whether each take holds each class."""
+        return np.array([np.isin(np.arange(len(self.classes)), own["label"]) for own in self.runs])
+
+    @property
+    def n_events(self) -> int:
+        labels = np.concatenate(self.runs)["label"]
+        return int(self.is_event[labels[labels != NO_CLASS]].sum())
+
+    @cached_property
     def is_joined(self) -> np.ndarray:
         """For each take, whether it shows nothing of what comes before and after its one class."""
         longest = _LONGEST_JOINED_BACKGROUND * self.length
@@ -200,6 +210,7 @@ def background_among(background: Any, classes: np.ndarray) -> list[Any]:
     named = list(background) if pd.api.types.is_list_like(background) else [background]
     names = classes.tolist()
     known = {str(name): name for name in names} | {name: name for name in names}
+    named = [part for name in named for part in ([name] if name in known else _parts_of(name))]
     if unknown := [name for name in named if name not in known]:
         raise ValueError(
             f"`background` names {listed(unknown)}, but the classes are {listed(names)}. It takes "
@@ -208,6 +219,10 @@ def background_among(background: Any, classes: np.ndarray) -> list[Any]:
     if len(found := {known[name] for name in named}) == len(names):
         raise ValueError("`background` names every class, so there is no event to detect.")
     return [name for name in names if name in found]
+
+
+def _parts_of(name: Any) -> list[Any]:
+    return [part.strip() for part in name.split(",")] if isinstance(name, str) else [name]
 
 
 def window_about_event(samples: np.ndarray, length: int) -> np.ndarray:

@@ -1,8 +1,8 @@
-"""Choosing a model's smoothing, threshold, peak and pause, from its logits along some streams."""
+"""Choosing a model's smoothing, threshold, peak and pause, from its scores along some streams."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from paretolearn.evaluation.event_curves import STEPS_PER_LOGIT, THRESHOLDS, EventCurve, Trigger
 from paretolearn.events.counting import Firings, Outcome, Truth
-from paretolearn.events.sliding import Stretches
+from paretolearn.events.sliding import Stretch
 from paretolearn.program.ops.firing import LARGEST_SCORE, NO_EVENT, fire
 from paretolearn.program.program import Program
 
@@ -28,45 +28,31 @@ _LONGEST_AVERAGE, _WAITS, _PAUSES = 1, (0, 0.1, 0.2, 0.35), (0, 0.25, 0.5, 1)
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """One model's logits for each unbroken stretch of some streams, to try any trigger on.
-
-    Attributes
-    ----------
-    times : list of ndarray
-        For each stretch, the last sample of each window on the line of `truth`.
-    """
+    """One point's scores along each of the streams of `truth`, to try any trigger on."""
 
     truth: Truth
-    times: Sequence[np.ndarray]
-    logits: Sequence[np.ndarray]
+    heard: Sequence[Sequence[Stretch]]
     hop: int
 
-    @classmethod
-    def of(cls, truth: Truth, heard: Sequence[Stretches], program: Program) -> Self:
-        """From what `program` gave along each of the streams of `truth`."""
-        times = [at + ends for at, own in zip(truth.offsets, heard, strict=True) for ends, _ in own]
-        logits = [logits for own in heard for _, logits in own]
-        return cls(truth, times, logits, program.readers[0].hop)  # type: ignore[attr-defined]
-
     @cached_property
-    def _levels(self) -> list[np.ndarray]:
-        levels = (np.clip(STEPS_PER_LOGIT * x, -LARGEST_SCORE, LARGEST_SCORE) for x in self.logits)
-        return [np.floor(_of_each_class(each)).astype(np.int32, order="C") for each in levels]
+    def _stretches(self) -> list[Stretch]:
+        return [stretch for own in self.heard for stretch in own]
 
     @cached_property
     def _all_times(self) -> np.ndarray:
-        return np.concatenate([np.zeros(0, int), *self.times])
+        pairs = zip(self.truth.offsets, self.heard, strict=True)
+        return np.concatenate([np.zeros(0, int), *(at + s.ends for at, own in pairs for s in own)])
 
     def outcome(self, trigger: Trigger) -> Outcome:
-        settings = trigger.settings(STEPS_PER_LOGIT)
-        is_event = self.truth.is_event
+        is_event, settings = np.array(trigger.is_event), cache(trigger.settings)
         return self._judged(
-            [fire(each, is_event[: each.shape[1]], **settings) for each in self._levels]
+            [fire(s.scores, is_event, **settings(s.steps_per_logit)) for s in self._stretches]
         )
 
     def plain_outcome(self) -> Outcome:
         """That of the plain loop, which fires whenever a class passes a probability of 1/2."""
-        return self._judged([plain_firings(each, self.truth.is_event) for each in self.logits])
+        logits = (each.scores / each.steps_per_logit for each in self._stretches)
+        return self._judged([_plain_firings(each, self.truth.is_event) for each in logits])
 
     def _judged(self, answers: list[np.ndarray]) -> Outcome:
         labels = np.concatenate([np.zeros(0, int), *answers])
@@ -129,9 +115,8 @@ class Replay:
         return outcome.error + _PRICE_OF_DELAY * delay
 
 
-def plain_firings(logits: np.ndarray, is_event: np.ndarray) -> np.ndarray:
+def _plain_firings(logits: np.ndarray, is_event: np.ndarray) -> np.ndarray:
     """For each window of a stretch, the class that has just passed 1/2, or `NO_EVENT`."""
-    logits = _of_each_class(logits)
     is_sure = np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1) < 2
     sure = np.flatnonzero(is_sure)
     answers, classes = np.full(len(logits), NO_EVENT), logits[sure].argmax(axis=1)
@@ -141,11 +126,6 @@ def plain_firings(logits: np.ndarray, is_event: np.ndarray) -> np.ndarray:
     fires = is_new & is_event[classes]
     answers[sure[fires]] = classes[fires]
     return answers
-
-
-def _of_each_class(logits: np.ndarray) -> np.ndarray:
-    """Two classes have one logit between them."""
-    return np.pad(logits, [(0, 0), (int(logits.shape[1] == 1), 0)])
 
 
 def _dispersion(counts: Any, exposures: Any) -> float:

@@ -10,7 +10,7 @@ from paretolearn.compact.fitting import Outcome
 from paretolearn.evaluation.event_curves import Trigger
 from paretolearn.evaluation.uncertainty import validated
 from paretolearn.events.counting import EVENT_ERROR, Truth
-from paretolearn.events.sliding import logits_along
+from paretolearn.events.sliding import scores_along
 from paretolearn.events.streams import Source, Stream
 from paretolearn.events.tuning import Replay
 from paretolearn.pareto.front import front_order, take
@@ -107,7 +107,7 @@ class Detection:
             while n_values < limit and (item := next(waiting, None)):
                 driver.clock.check()
                 fold, stream = item
-                heard.append(logits_along(of_folds[fold], stream.samples))
+                heard.append(scores_along(of_folds[fold], stream.samples))
                 streams.append(replace(stream, samples=np.empty((0, len(stream)))))  # just its runs
                 n_values += stream.samples.size * source.length // self.trigger.hop
 
@@ -118,6 +118,6 @@ class Detection:
                 listen(most)
         truth = Truth.of(streams, source.is_event, source.length)
         return [
-            Replay.of(truth, [each[point] for each in heard[: len(streams)]], program)
+            Replay(truth, [each[point] for each in heard[: len(streams)]], program.readers[0].hop)
             for point, program in enumerate(of_folds[0])
         ]

@@ -46,6 +46,7 @@ OWN_TYPES = {
     "DerringerSuich": StoredType("pareto.desirability.DerringerSuich"),
     "Difference": StoredType("evaluation.uncertainty.Difference"),
     "Encoder": StoredType("data.encoding.encoder.Encoder"),
+    "EventOutline": StoredType("data.signals.windows.EventOutline"),
     "EvolvedCodeClassifier": StoredType(
         "codes.dense.classifier.EvolvedCodeClassifier", f"{_CODES} shift", "format_1.upgrade_code"
     ),

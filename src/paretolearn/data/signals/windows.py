@@ -22,6 +22,7 @@ from paretolearn.program.ops.feature import LONGEST_WINDOW
 _N_BANDS = 8
 _N_EXAMPLES, _MOST_TARGETS_DRAWN = 3, 24
 _MOST_STRETCHES, _SHORTEST_STRETCH, _N_HEIGHTS = 32, 4, 36
+_STRETCHES_OF_A_STREAM = 320
 _LOWER_AUDIO_RATES = (16_000.0, 8_000.0)
 
 
@@ -84,19 +85,8 @@ def load_windows(
     path: Path, window: Duration | None = None, hop: Duration | None = None, **reading: Any
 ) -> tuple[WindowSet, WindowSet | None]:
     """The training windows, and those that the files set aside for testing, if any."""
-    recordings = _load(path, window, reading)
+    train, test = load_sides(path, window, reading)
     with blaming(path):
-        if all(take.target is None for take in recordings.takes):
-            raise ValueError("its recordings have no classes.")
-        train, test = recordings, None
-        if (is_test := recordings.is_test) is not None:
-            takes = recordings.takes
-            split = (
-                f"The files set {is_test.sum():,} of {len(takes):,} recordings aside to test on."
-            )
-            train = replace(recordings, takes=[take for take in takes if not take.is_test])
-            train = replace(train, notices=[*train.notices, split])
-            test = replace(recordings, takes=[take for take in takes if take.is_test], notices=[])
         cutting = Cutting.for_takes(train.takes, train.layout, window, hop)
         windows = WindowSet.of(train, cutting)
         if (
@@ -112,6 +102,26 @@ def load_windows(
                 f"a file or a folder for each class, or say where the class is with {cure}."
             )
         return windows, None if test is None else WindowSet.of(test, cutting)
+
+
+def load_sides(
+    path: Path, window: Duration | None, reading: dict[str, Any]
+) -> tuple[Recordings, Recordings | None]:
+    """The training recordings, and those that the files set aside for testing, if any."""
+    recordings = _load(path, window, reading)
+    with blaming(path):
+        if all(take.target is None for take in recordings.takes):
+            raise ValueError("its recordings have no classes.")
+        train, test = recordings, None
+        if (is_test := recordings.is_test) is not None:
+            takes = recordings.takes
+            split = (
+                f"The files set {is_test.sum():,} of {len(takes):,} recordings aside to test on."
+            )
+            train = replace(recordings, takes=[take for take in takes if not take.is_test])
+            train = replace(train, notices=[*train.notices, split])
+            test = replace(recordings, takes=[take for take in takes if take.is_test], notices=[])
+    return train, test
 
 
 def describe_recordings(
@@ -165,7 +175,7 @@ def load_windows_like(
     like = training.file_schema, training.cutting, training.channels
     recordings = load_recordings_like(path, *like, needs_target=has_target, **formats)
     with blaming(path):
-        return WindowSet.of(recordings, training.cutting)
+        return training.of(recordings, training.cutting)
 
 
 def load_new_windows(
@@ -184,17 +194,44 @@ def load_new_windows(
     return cut.windows, origins, [*recordings.notices, *cut.notices]
 
 
+def origins_of_samples(
+    takes: Sequence[Take],
+    numbers: np.ndarray,
+    samples: np.ndarray,
+    cutting: Cutting,
+    with_file: bool,
+) -> pd.DataFrame:
+    """For `samples` of the takes with these `numbers`: as for windows, and each one's ``row``."""
+    rows = _rows_in(takes, numbers, samples[:, None])[:, 0]
+    return _with_names([("row", rows)], takes, numbers, cutting, with_file)
+
+
 def _origins_of(cut: Cut, takes: Sequence[Take], cutting: Cutting, with_file: bool) -> pd.DataFrame:
     """For each window, its file and its recording where those tell anything, and its rows there."""
-    ends = np.empty((len(cut.starts), 2), int)
-    for take, own in pd.Series(cut.take).groupby(cut.take).indices.items():
-        ends[own] = takes[take].rows_at(cut.starts[own, None] + [0, cutting.length - 1])
+    ends = _rows_in(takes, cut.take, cut.starts[:, None] + [0, cutting.length - 1])
     columns = [("first_row", ends.min(axis=1)), ("last_row", ends.max(axis=1))]
+    return _with_names(columns, takes, cut.take, cutting, with_file)
+
+
+def _rows_in(takes: Sequence[Take], numbers: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    rows = np.empty(samples.shape, int)
+    for take, own in pd.Series(numbers).groupby(numbers).indices.items():
+        rows[own] = takes[take].rows_at(samples[own])
+    return rows
+
+
+def _with_names(
+    columns: list[Any],
+    takes: Sequence[Take],
+    numbers: np.ndarray,
+    cutting: Cutting,
+    with_file: bool,
+) -> pd.DataFrame:
     if takes[0].recording is not None:
         names = np.array([take.recording for take in takes], object)
-        columns.insert(0, (cutting.recording or "series", names[cut.take]))
+        columns.insert(0, (cutting.recording or "series", names[numbers]))
     if with_file:
-        columns.insert(0, ("file", np.array([take.file for take in takes], object)[cut.take]))
+        columns.insert(0, ("file", np.array([take.file for take in takes], object)[numbers]))
     return pd.concat([pd.Series(values, name=name) for name, values in columns], axis=1)
 
 
@@ -255,12 +292,45 @@ class Outlines:
         return (self.examples if is_outline else outline(self.examples)) / _N_HEIGHTS
 
 
-def outline(windows: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class EventOutline:
+    """What a RUN keeps of its held-out recordings of events: the outline of one stretch.
+
+    Attributes
+    ----------
+    steps : ndarray of shape (n_channels, n_points)
+        The `outline` of that stretch, which has `length` samples.
+    spans : ndarray of shape (n_spans, 3)
+        The start, the stop and the class of its events, and with -1 of its samples with no class.
+    n_samples : int
+        All held-out samples that have a class.
+    is_joined : bool
+        Whether any of them are of takes that were joined into streams.
+    """
+
+    steps: np.ndarray
+    length: int
+    spans: np.ndarray
+    n_samples: int
+    is_joined: bool
+
+    @classmethod
+    def of(cls, samples: np.ndarray, spans: np.ndarray, n_samples: int, is_joined: bool) -> Self:
+        filled = pd.DataFrame(samples).ffill(axis=1).bfill(axis=1).fillna(0).to_numpy()
+        steps = outline(filled[None], _STRETCHES_OF_A_STREAM)[0]
+        return cls(steps, samples.shape[1], spans, n_samples, is_joined)
+
+    @property
+    def heights(self) -> np.ndarray:
+        return self.steps / _N_HEIGHTS
+
+
+def outline(windows: np.ndarray, most: int = _MOST_STRETCHES) -> np.ndarray:
     """The minimum and the maximum of a few stretches of each window, in turn, in coarse steps.
 
     A channel has the same scale in all windows.
     """
-    n_stretches = np.clip(windows.shape[2] // _SHORTEST_STRETCH, 1, _MOST_STRETCHES)
+    n_stretches = np.clip(windows.shape[2] // _SHORTEST_STRETCH, 1, most)
     starts = np.arange(n_stretches) * windows.shape[2] // n_stretches
     ends = [extreme.reduceat(windows, starts, axis=2) for extreme in (np.minimum, np.maximum)]
     points = np.stack(ends, axis=3).reshape(*windows.shape[:2], -1).astype(float)
