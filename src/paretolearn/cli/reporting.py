@@ -33,6 +33,8 @@ def with_example(run: Run, folder: Path, data: Path, formats: dict[str, Any]) ->
 def report_of(run: Run, folder: Path) -> str:
     """The page of the RUN in `folder`."""
     uses = {"predict": ["predict", ".", _example(run, folder), *run.example_flags]}
+    if hasattr(run.model, "hop_"):
+        uses["events"] = [*(uses.pop("predict") if run.events else uses["predict"]), "--events"]
     for suffix in formats_for(run.picked):
         uses[suffix.lstrip(".")] = ["export", ".", f"model{suffix}"]
 

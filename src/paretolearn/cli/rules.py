@@ -59,7 +59,7 @@ def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run
     rule = dict(rule)
     if "costs" in rule:
         rule["costs"] = load_costs(rule["costs"])
-    if not run.model.label_names_:  # labels are passed on by their names
+    if not (run.model.label_names_ or run.events):  # labels are passed on by their names
         named, *others = rule.get("positive") or [run.settings.get("positive")]
         if others:
             raise ValueError("--positive names one class.")

@@ -243,7 +243,7 @@ def answers_for(
 def events_in(
     run: "Run", data: Path, reading: dict[str, Any], ids: list[str] | None
 ) -> "DataFrame":
-    """Each event's recording, its row, its seconds since the first row of its file, and its class."""
+    """Each event's recording, its row, its seconds since that began, and its class."""
     from paretolearn.data.own_columns import beside, own_columns_of_recordings
     from paretolearn.data.signals.folders import is_collection
     from paretolearn.data.signals.loading import load_recordings_like
@@ -261,8 +261,8 @@ def events_in(
     takes, found = recordings.takes, model.detect(recordings)
     if n_short := sum(len(take) < 2 * model.window_ for take in takes):
         notify(
-            f"A stream may not fire in under two windows, the length of {counted(n_short, 'recording')}"
-            " here. To classify short takes, leave out --events."
+            f"A stream may not have time to fire in {counted(n_short, 'recording')} shorter than "
+            "two windows. To classify short takes, leave out --events."
         )
     numbers, samples = found["recording"].to_numpy(), found["sample"].to_numpy()
     table = places = origins_of_samples(takes, numbers, samples, cutting, is_collection(data))

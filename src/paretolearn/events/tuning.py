@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from paretolearn.evaluation.event_curves import STEPS_PER_LOGIT, THRESHOLDS, EventCurve, Trigger
+from paretolearn.evaluation.event_curves import THRESHOLDS, EventCurve, Trigger
 from paretolearn.events.counting import Firings, Outcome, Truth
 from paretolearn.events.sliding import Stretch
-from paretolearn.program.ops.firing import LARGEST_SCORE, NO_EVENT, fire
-from paretolearn.program.program import Program
+from paretolearn.program.ops.firing import NO_EVENT, fire
 
 _COARSE = slice(0, 25, 3)  # of the thresholds, for comparing the other settings
 # Few events make the error jump between thresholds, so each is judged with its neighbours.

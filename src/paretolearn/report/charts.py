@@ -16,6 +16,7 @@ _MARGIN = 0.05
 # Guessing may stretch an axis by this share. Further off, it would flatten the front.
 _ROOM_FOR_GUESSING = 0.6
 _MOST_SPOTS = 10
+_FEWEST_MISSES_SHOWN = 0.5
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,20 @@ def cloud_chart(
         return frame
     lefts, edges = x.percent(x_ends[[0, 1, 1, 0]]), np.append(ideal + reach, (ideal - reach)[::-1])
     return replace(frame, band=_path(lefts, _tops(y, edges).clip(0, 100)))
+
+
+def threshold_chart(curves: dict[str, tuple[Series, Series]], at: int) -> Chart:
+    """Lines of (along, up) over some thresholds, each with a spot at the position `at`."""
+    (along, up), *_ = pairs = list(curves.values())
+    x = Scale.over(np.concatenate([[0], *(own.values for own, _ in pairs)]), False)
+    # The highest thresholds miss everything, and would flatten the part that anyone chooses from.
+    worst = max(_FEWEST_MISSES_SHOWN, *(2 * own.values[at] for _, own in pairs))
+    y, lines, spots = Scale(0, min(worst, 1), False), {}, []
+    for name, (lefts, tops) in curves.items():
+        places = x.percent(lefts.values), _tops(y, tops.values)
+        lines[name] = _path(*(each[places[1] >= 0] for each in places))
+        spots.append((places[0][at], places[1][at]))
+    return replace(_frame(along, x, up, y, lines), spots=spots)
 
 
 def _height_scale(plots: list[Scatter]) -> Scale:

@@ -22,6 +22,8 @@ def columns_of(run: Run) -> dict[str, list[str]]:
     if (device := device_of(run)) is None:
         return {}
     _, ram, cycles = _footprints(run.front).T
+    if "cycles_per_second" in (run.front.details or {}):  # which says more than a window's
+        return {RAM.name: [RAM.format(size) for size in ram]}
     return {
         RAM.name: [RAM.format(size) for size in ram],
         CYCLES.name: [CYCLES.format(count) for count in cycles],
@@ -38,6 +40,7 @@ def cost_of(run: Run, point: int) -> str:
     return (
         f"of flash on the {device.title}, {RAM.phrase(ram)} of RAM, and at most "
         f"{CYCLES.phrase(cycles)}: {_milliseconds(cycles, device)} ms at {_clock(device)}"
+        + (f" for each hop of {run.model.hop_:,} samples" if run.events else "")
     )
 
 

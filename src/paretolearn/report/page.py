@@ -14,6 +14,7 @@ from paretolearn.estimators.run import GUESSING, Run
 from paretolearn.evaluation.promises import RATES
 from paretolearn.report import (
     devices,
+    events,
     offers,
     plot_data,
     reasons,
@@ -84,6 +85,7 @@ def render_report(run: Run, shell: Shell) -> str:
             rule_form=_rule_form(run, shell) if offers.takes_rules(run) else None,
             reasons=[reasons.section_of(run, point) for point in points if run.model._has_programs],
             drawings=windows.drawings_of(run),
+            events=events.section_of(run),
             residuals_of=residuals_of,
             terms=TERMS,
         )

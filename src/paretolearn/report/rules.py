@@ -7,11 +7,12 @@ from scipy.special import expit
 
 from paretolearn.estimators.run import Run
 from paretolearn.evaluation.costs import cost_matrix
-from paretolearn.evaluation.promises import RATES
+from paretolearn.evaluation.event_curves import FALSE_ALARMS, place_of
+from paretolearn.evaluation.promises import RATES, Promise
 from paretolearn.evaluation.uncertainty import CONFIDENCE
 from paretolearn.pareto.front import Front
 from paretolearn.program.ops import UNSURE, TwoClasses
-from paretolearn.report.units import NOT_SCORED, TextTable, percent
+from paretolearn.report.units import NOT_SCORED, Measure, TextTable, percent
 
 ABOUT_PROMISES = "What is expected comes from the validated rows. The held-out rows only check it."
 
@@ -28,9 +29,42 @@ def as_picked(run: Run, point: int) -> tuple[Front, int]:
     return (run.picked.front_, 0) if has_rule(run, point) else (run.front, point)
 
 
+def is_about_firing(run: Run) -> bool:
+    """Whether the rule moves what `detect` fires, and not the answer for a window."""
+    return run.decision is not None and (run.events is not None or FALSE_ALARMS in run.decision)
+
+
+def threshold_of(run: Run, point: int) -> float:
+    """In logits, that at which the point fires: by its rule, if it has one."""
+    curve = run.model.search_._summaries[point].events
+    if not has_rule(run, point):
+        return curve.trigger.threshold
+    return Promise(**run.decision or {}).kept_on_stream(curve, run.model.sample_rate_)[0].threshold
+
+
+def event_counts(run: Run, point: int) -> np.ndarray:
+    """For each class, the point's held-out (found, false, missed)."""
+    return run.scores[point].curves["counts"][place_of(threshold_of(run, point))]
+
+
+def event_figures(run: Run, point: int) -> dict[str, float]:
+    """As in `expected_`, for the held-out recordings."""
+    if run.events is None or point not in run.scores:
+        return {}
+    found, false, missed = event_counts(run, point).sum(axis=0)
+    per_hour = 3600 * (run.model.sample_rate_ or np.nan) / run.events.n_samples
+    return {
+        FALSE_ALARMS: false * per_hour,
+        "recall": found / (found + missed or np.nan),
+        "precision": found / (found + false or np.nan),
+    }
+
+
 def aim_of(run: Run) -> str:
     """Such as "a precision of at least 80% for 'yes'"."""
     rule = run.decision or {}
+    if FALSE_ALARMS in rule:
+        return f"at most {rule[FALSE_ALARMS]:g} false alarms an hour"
     if "costs" in rule:
         return "the lowest expected cost"
     if "max_error" in rule:
@@ -38,7 +72,13 @@ def aim_of(run: Run) -> str:
     named = rule.get("positive")
     names = named if isinstance(named, list) else [named]
     about = (
-        f"each {run.task.noun}" if named is None else ", ".join(repr(str(name)) for name in names)
+        "its events"
+        if run.events
+        else (
+            f"each {run.task.noun}"
+            if named is None
+            else ", ".join(repr(str(name)) for name in names)
+        )
     )
     if "threshold" in rule:
         return f"a threshold of {rule['threshold']:g} on the probability of {about}"
@@ -52,6 +92,9 @@ def promise_of(run: Run) -> str:
         return f"Point {run.point} has {aim_of(run)}, and gives that answer from there on."
     said = f"Point {run.point} decides for {aim_of(run)}."
     decision = run.picked._compact.models_[0].decision
+    if is_about_firing(run):
+        odds = np.exp(threshold_of(run, run.point))
+        return f"{said} It fires where a class is {odds:,.3g} times as likely as any other."
     if isinstance(decision, TwoClasses):
         first, second = run.model.classes_.tolist()
         chance = expit(decision.scale * decision.threshold)
@@ -105,7 +148,9 @@ def promise_table(run: Run) -> TextTable:
     rows = []
     for name, values in zip(_figures_of(run), expected.to_numpy(), strict=True):
         value, low, high, found = (figure_text(name[-1], v) for v in (*values, held_out.get(name)))
-        title = ": ".join([*name[:-1], "cost of a row" if name[-1] == "cost" else name[-1]])
+        title = ": ".join(
+            [*name[:-1], "cost of a row" if name[-1] == "cost" else Measure(name[-1]).title]
+        )
         rows.append([title, value, f"{low} to {high}", found])
     return TextTable(header, rows)
 
@@ -113,11 +158,13 @@ def promise_table(run: Run) -> TextTable:
 def figure_text(measure: str, value: float | None) -> str:
     if value is None or np.isnan(value):
         return NOT_SCORED
-    return f"{value:,.4g}" if measure == "cost" else f"{value:.1%}"
+    return f"{value:,.4g}" if measure in ("cost", FALSE_ALARMS) else f"{value:.1%}"
 
 
 def held_out_figures(run: Run) -> dict[Figure, float]:
     """What the picked point's rule gave on the held-out rows, if that is known."""
+    if is_about_firing(run):
+        return {(name,): value for name, value in event_figures(run, run.point).items()}
     if (said := run.held_out_answers()) is None:
         stored = run.held_out_figures()
         return (

@@ -60,6 +60,8 @@ def points_table(run: Run) -> TextTable:
     columns[loss_title(front)] = [criterion.text(value) for value in losses]
     if errors is not None:
         columns["standard error"] = [criterion.amount(error) for error in errors]
+    for name, values in (front.details or {}).items():
+        columns[Measure(name).title] = [Measure(name).text(value) for value in values]
     if has_three_measures(front):
         for name, values in zip(front.objective_names[1:], front.objectives.T[1:], strict=True):
             columns[Measure(name).title] = [Measure(name).text(value) for value in values]

@@ -14,6 +14,10 @@ NOT_SCORED = "-"
 _TITLES = {
     "binary_error": "learners' error",
     "brier_loss": "Brier loss",
+    "cycles_per_second": "cycles a second",
+    "delay_samples": "delay in samples",
+    "delay_seconds": "delay in s",
+    "false_alarms_per_hour": "false alarms an hour",
     "hamming_loss": "Hamming loss",
     "mae": "MAE",
     "micro_f1": "micro F1",
@@ -29,9 +33,16 @@ _TITLES = {
     "1 - f1_weighted": "weighted F1",
     "1 - roc_auc": "ROC AUC",
 } | {cost.column: cost.name for cost in COSTS.values()}
+_DECIMALS = {
+    "cycles_per_second": 0,
+    "delay_samples": 0,
+    "delay_seconds": 2,
+    "false_alarms": 0,
+    "false_alarms_per_hour": 1,
+}
 _SHORTFALL = "1 - "
 _WITH_UNITS = re.compile(r"mae|r?mse|(max|mean_absolute|mean_squared|median_absolute)_error")
-_FROM_0_TO_1 = re.compile(r"accuracy|f1|jaccard|precision|recall|roc_auc")
+_FROM_0_TO_1 = re.compile(r"accuracy|f1|F1|jaccard|precision|recall|roc_auc")
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,7 @@ class Measure:
             "balanced_error",
             "binary_error",
             "hamming_loss",
+            "missed",
         )
 
     @property
@@ -106,6 +118,8 @@ class Measure:
         return self.amount(self.shown(stored))
 
     def amount(self, value: float) -> str:
+        if self.name in _DECIMALS:
+            return NOT_SCORED if math.isnan(value) else f"{value:,.{_DECIMALS[self.name]}f}"
         if self.has_units:
             return significant(value, 4)
         return f"{value:.2%}" if self.is_share else f"{value:,.4f}"

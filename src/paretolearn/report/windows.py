@@ -31,18 +31,28 @@ def drawings_of(run: Run) -> dict[str, Any] | None:
     if run.recordings is None:
         return None
     reader = _reader(run, run.point)
-    shown = sorted(range(len(reader.channels)), key=lambda c: c not in reader.read_channels)
-    shown = sorted(shown[:_MOST_CHANNELS])
-    depths = 2 + (LANE - 4) * (1 - run.recordings.heights[:, shown])
-    depths = np.rint(depths + LANE * np.arange(len(shown))[:, None]).astype(int)
+    shown, heights = shown_channels(run), run.recordings.heights
     rows: dict[str, list[list[str]]] = {}
-    for target, window in zip(run.recordings.targets, depths, strict=True):
-        rows.setdefault(target, []).append([*map(_path, window)])
+    for target, lines in zip(run.recordings.targets, lanes_of(heights[:, shown]), strict=True):
+        rows.setdefault(target, []).append(lines)
     return {
         "channels": [reader.channels[channel] for channel in shown],
         "rows": rows,
-        "box": f"0 0 {depths.shape[2] - 1} {LANE * len(shown)}",
+        "box": f"0 0 {heights.shape[2] - 1} {LANE * len(shown)}",
     }
+
+
+def shown_channels(run: Run) -> list[int]:
+    """As many as can be drawn, of which those that the picked point reads come first."""
+    reader = _reader(run, run.point)
+    shown = sorted(range(len(reader.channels)), key=lambda c: c not in reader.read_channels)
+    return sorted(shown[:_MOST_CHANNELS])
+
+
+def lanes_of(heights: np.ndarray) -> list[list[str]]:
+    """For (outlines x channels x points) from 0 to 1: an SVG path for each channel, in its lane."""
+    depths = 2 + (LANE - 4) * (1 - heights) + LANE * np.arange(heights.shape[1])[:, None]
+    return [[*map(_path, each)] for each in np.rint(depths).astype(int)]
 
 
 def _reader(run: Run, point: int) -> WindowReader:

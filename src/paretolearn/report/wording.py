@@ -6,8 +6,11 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from paretolearn.data.table import counted, listed
+from paretolearn.estimators.event_scores import PLAIN_LOOP
 from paretolearn.estimators.run import GUESSING, Run
+from paretolearn.evaluation.event_curves import FALSE_ALARMS
 from paretolearn.evaluation.uncertainty import CONFIDENCE, Difference
+from paretolearn.events.counting import EVENT_ERROR
 from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.pareto.costs import BYTES, FEATURES, FLASH, PRICE
@@ -26,6 +29,7 @@ _LEARNERS = {
 }
 
 _MOST_NAMES = 8
+_FEWEST_TO_TELL = 30
 
 
 def criterion_of(front: Front) -> tuple[Measure, np.ndarray, np.ndarray | None]:
@@ -67,7 +71,9 @@ def verdict_on(run: Run, point: int) -> tuple[str, str]:
     model = f"model {run.cost.preposition} {size_of(run, point)}"
     if point not in run.scores:
         return f"The {model} was not scored on held-out rows.", ""
-    if rules.has_rule(run, point):
+    if run.events:
+        return _verdict_on_events(run, point, model)
+    if rules.has_rule(run, point) and not rules.is_about_firing(run):
         outcome, shortfall = rules.outcome_of(run)
         return (
             f"On {_rows_under_rule(run)}, a {model}, set for {rules.aim_of(run)}, {outcome}.",
@@ -100,12 +106,55 @@ def verdict_on(run: Run, point: int) -> tuple[str, str]:
     return f"{opening}: {found[best]} than {_rival(run, best)}.", ""
 
 
+def _verdict_on_events(run: Run, point: int, model: str) -> tuple[str, str]:
+    """What the `model` at `point` did on the held-out recordings, and any caveat."""
+    assert run.events is not None
+    found, false, missed = rules.event_counts(run, point).sum(axis=0)
+    subject = f"a {model}" + (
+        f", set for {rules.aim_of(run)}," if rules.has_rule(run, point) else ""
+    )
+    score = 2 * found / max(2 * found + missed + false, 1)
+    verdict = (
+        f"In {duration_of(run, run.events.n_samples)} of held-out recordings, {subject} finds "
+        f"{found:,} of {counted(found + missed, 'event')} and raises {counted(false, 'false alarm')}"
+        f": an event F1 of {score:.2f}"
+    )
+    if point == run.model.point_index_ and PLAIN_LOOP in run.baselines:
+        plain = 1 - run.baselines[PLAIN_LOOP].measures[EVENT_ERROR]
+        verdict += f", against {plain:.2f} in a plain loop"
+    rule = (run.decision or {}) if rules.has_rule(run, point) else {}
+    figures = rules.event_figures(run, point)
+    misses = (
+        figures[n] > rule[n] if n == FALSE_ALARMS else figures[n] < rule[n]
+        for n in rule
+        if n in figures
+    )
+    if any(misses):
+        caveat = "That misses the target, by chance or because these recordings are unusual."
+    else:
+        caveat = "So few events give only a rough score." * bool(found + missed < _FEWEST_TO_TELL)
+    return f"{verdict}.", caveat
+
+
+def duration_of(run: Run, n_samples: int) -> str:
+    if not (rate := run.model.sample_rate_):
+        return counted(n_samples, "sample")
+    seconds = n_samples / rate
+    if seconds > 5400:
+        return f"{seconds / 3600:.1f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds > 120 else f"{seconds:.3g} seconds"
+
+
 def scope_of_mistakes(run: Run, point: int) -> str:
     """What the page says above the point's mistakes, or in their place."""
     if point not in run.scores:
         return "This point was not scored on held-out rows. It can still be picked and used."
     if not rules.has_rule(run, point):
         return "This point is shown as it was fitted, with no rule." * (run.decision is not None)
+    if rules.is_about_firing(run):
+        return (
+            "With its rule." if run.events else "Its rule is for a stream, and changes no window."
+        )
     if run.scores[point].outputs is None:
         return "This RUN is too old to count the mistakes of a rule. Fit it again to see them."
     return f"With its rule, on {_rows_under_rule(run)}."
@@ -178,9 +227,9 @@ def refit_note(run: Run) -> str:
     if run.n_refitted_rows is None:
         return ""
     return (
-        f"After scoring, the stored models were trained again on {run.n_refitted_rows:,} rows, "
-        f"held-out ones included. The scores are from before, on {run.n_training_rows:,} "
-        "training rows."
+        f"After scoring, the stored models were trained again on {run.n_refitted_rows:,} "
+        f"{run.row_noun}s, held-out ones included. The scores are from before, on "
+        f"{run.n_training_rows:,} training {run.row_noun}s."
     )
 
 

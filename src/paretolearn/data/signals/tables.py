@@ -349,6 +349,7 @@ def _takes(
     notices: list[str] = []
     starts, follows_gap = _starts(log, layout), np.zeros(n_rows, bool)
     order, rates, blocks = slice(None), None, starts.cumsum() - 1
+    seconds = np.zeros(n_rows)
     if clock is not None:
         timing = clocks.timing_of(clock.values, np.flatnonzero(starts), clock.is_counter)
         unit, notices = _unit_for(clock, timing.periods, layout, sample_rate)
@@ -357,6 +358,10 @@ def _takes(
         rate = sample_rate or (None if rates is None else float(np.median(rates)))
         starts |= timing.restarts
         follows_gap = ~starts & (timing.lost > longest_gap(window, rate))
+        if rate and follows_gap.any():
+            steps = np.where(follows_gap, timing.lost, ~starts).astype(float)
+            seconds = pd.Series(steps / (rate if rates is None else rates[blocks]))
+            seconds = seconds.groupby(starts.cumsum()).cumsum().to_numpy()
         if (timing.order != np.arange(n_rows)).any():
             order = timing.order  # type: ignore[assignment]
             notices.append(f"{clock.name!r} runs backwards, so those rows are read from the last.")
@@ -385,6 +390,7 @@ def _takes(
             group=None if groups is None else groups[start] or "",
             rows=(int(rows[start]), int(rows[stop - 1])),
             follows_gap=bool(follows_gap[start]),
+            start_seconds=float(seconds[start]),
         )
         for start, stop in pairwise([*np.flatnonzero(starts | follows_gap).tolist(), n_rows])
     ]

@@ -33,6 +33,8 @@ class Take:
         The rows of its first and last sample in its file, from 1. By default all rows.
     follows_gap : bool
         Whether it goes on from the take before it, after some lost samples.
+    start_seconds : float
+        Then the time since its recording began, by the clock; otherwise 0.
     """
 
     samples: np.ndarray
@@ -44,6 +46,7 @@ class Take:
     group: str | None = None
     rows: tuple[int, int] | None = None
     follows_gap: bool = False
+    start_seconds: float = 0.0
     is_test: bool = False
     is_numeric: bool = False
 
