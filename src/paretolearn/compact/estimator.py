@@ -33,7 +33,7 @@ from paretolearn.compact.fitting import (
     splits_of,
     trained_further,
 )
-from paretolearn.compact.front import ScorerFor
+from paretolearn.compact.front import ScorerFor, with_programs
 from paretolearn.compact.inputs import Inputs
 from paretolearn.compact.teacher_scores import ImitationScorer, TeacherScore, with_teacher_score
 from paretolearn.compact.training_data import TrainingData, examples_of
@@ -230,9 +230,11 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             platform = arguments.platform_of(self.device, data, detection and detection.room)
             goal = Goal(platform, limits, kinds, self.n_generations)
             found = searched(goal, data, teachers, splits, scorer_for, driver)
-            found = detection.validated(found, driver) if detection else found
             front, self.teacher_ = with_teacher_score(found, supervision, has_y)
-        self._take_over(found.trained, data)
+            trained = found.trained
+            if detection:
+                trained, front = detection.validated(found, front, driver)
+        self._take_over(trained, data)
         self.__dict__.pop("_expected", None)
         if inputs is None:  # otherwise the caller summarises its own columns
             read = np.flatnonzero(front.solutions.any(axis=0))
@@ -355,7 +357,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         firing = self.model_.firing
         firing = firing if firing and firing.is_costed else None
         scorer_for = self._scorer_for(X, y, weights, groups, data, has_y=True)
-        trained = replace(self._trained, front=self.front_)
+        is_in_events = firing is not None and not all(firing.is_event)
+        trained = self._trained if is_in_events else replace(self._trained, front=self.front_)
         with refitting(self.seed_, self.n_jobs) as driver:
             data, teachers = supervision.added_to(data, unlabelled, driver)
             if prepare:
@@ -364,7 +367,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             platform = arguments.platform_of(self.device, data, firing)
             trained = trained_further(trained, data, teachers, platform, scorer_for, driver)
         self._take_over(trained, data)
-        self.front_ = trained.front
+        front = self.front_ if is_in_events else trained.front
+        self.front_ = with_programs(front, self.models_, platform, self.n_features_in_)
         self._select(self.point_index_)
         return self
 

@@ -1,7 +1,7 @@
 """What a `WindowClassifier` needs of its recordings to detect events, or changes of state."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -13,7 +13,7 @@ from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import counted, listed
 from paretolearn.estimators.window_inputs import GivenRecordings, TrainingWindows
 from paretolearn.evaluation.event_curves import Trigger
-from paretolearn.events.cutting import training_windows
+from paretolearn.events.cutting import Labelled, training_windows
 from paretolearn.events.folds import Grouped, parts_of
 from paretolearn.events.streams import Source, background_among
 from paretolearn.events.validation import Detection, HeldOut
@@ -23,6 +23,20 @@ from paretolearn.window_features.inputs import is_streamed, limits_of
 _HOPS_IN_A_WINDOW = 10
 # A fit that has not asked for a stream keeps a pace that any chip can, and its small models small.
 _SHORTEST_UNASKED_HOP, _FLASH_WITH_ROOM = 0.1, 4096
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class EventWindows(TrainingWindows):
+    """`rows_with` gives its fields that have an entry for each window, with some more windows."""
+
+    rows_with: Callable[[Labelled], dict[str, Any]]
+
+    def with_mistakes(self) -> TrainingWindows | None:
+        """With the windows of the validated false alarms, if there were any."""
+        mistakes = self.detection and self.detection.mistakes
+        if mistakes is None or not len(mistakes.labels):
+            return None
+        return replace(self, **self.rows_with(mistakes))
 
 
 def cutting_for_events(
@@ -49,7 +63,7 @@ def cutting_for_events(
     return replace(cutting, shortest=1), named
 
 
-def event_windows(given: GivenRecordings, model: Any, search: Any) -> TrainingWindows:
+def event_windows(given: GivenRecordings, model: Any, search: Any) -> EventWindows:
     """The windows that streams of the recordings show. The `cv` of `search` becomes their folds."""
     if search.scoring is not None:
         raise ValueError(
@@ -82,11 +96,19 @@ def event_windows(given: GivenRecordings, model: Any, search: Any) -> TrainingWi
         return HeldOut(source, tests[: len(rows)], grouped.groups)
 
     search.cv = [split for split, usable in zip(splits, is_usable, strict=True) if usable]
-    return TrainingWindows(
-        windows=cut.windows,
-        y=model._target_of(source.classes[cut.labels], None)[0],
-        weights=None if given.weights is None else given.weights[grouped.origins[cut.takes]],
-        groups=grouped.groups[cut.takes],
+
+    def rows_of(cut: Labelled) -> dict[str, Any]:
+        weights = given.weights
+        return {
+            "windows": cut.windows,
+            "y": model._target_of(source.classes[cut.labels], None)[0],
+            "weights": None if weights is None else weights[grouped.origins[cut.takes]],
+            "groups": grouped.groups[cut.takes],
+        }
+
+    return EventWindows(
+        **rows_of(cut),
+        rows_with=lambda more: rows_of(Labelled.joined([cut, more])),
         channels=given.channels,
         schema=given.schema,
         hop=cutting.hop,

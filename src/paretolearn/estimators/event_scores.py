@@ -77,8 +77,6 @@ class HeldOutEvents:
     def __init__(self, source: Source, rate: float | None, seed: int) -> None:
         self.names = [str(name) for name in source.classes]
         self._rate, self._units = rate, Grouped.of(source, may_split=False).groups
-        if not self._units.any():  # then each take is the best guess at an independent part
-            self._units = np.arange(len(source.takes))
         self._streams, self._truth = _streams_of(source, seed)
         self._drawn = self._stretch_to_draw()
         self.outline = self._outline(bool(source.is_joined.any()))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -24,7 +25,7 @@ from paretolearn.devices import device_named
 from paretolearn.estimators.compact_points import taking
 from paretolearn.estimators.detecting import DetectingMixin
 from paretolearn.estimators.estimator import EncodingClassifier, EncodingEstimator
-from paretolearn.estimators.event_inputs import event_windows, with_states
+from paretolearn.estimators.event_inputs import EventWindows, event_windows, with_states
 from paretolearn.estimators.splits import declared_ties
 from paretolearn.estimators.summaries import ChannelSummary
 from paretolearn.estimators.window_inputs import (
@@ -43,6 +44,8 @@ from paretolearn.runtime.arguments import check_number
 from paretolearn.window_features.bank import notes_on_wild_samples
 from paretolearn.window_features.inputs import WindowInputs
 from paretolearn.window_features.scanning import compile_scanning
+
+_TIME_WITH_RETRAINING = 1.5  # times that of the search
 
 
 class WindowEstimator(EncodingEstimator):
@@ -394,6 +397,27 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
             data = super()._training_windows(search, X, y, sample_weight, groups, unlabelled)
             return with_states(data, search, is_asked=named is not None)
         return event_windows(GivenRecordings.of(self, X, y, sample_weight, groups), self, search)
+
+    def _search_windows(
+        self, search: Any, data: TrainingWindows, has_y: bool, unlabelled: Any, began: float
+    ) -> Windows:
+        """A model of events then trains again, on its own false alarms too, if there is time."""
+        bank = super()._search_windows(search, data, has_y, unlabelled, began)
+        has_time = _TIME_WITH_RETRAINING * (time.time() - began) < (search.max_time or np.inf)
+        is_complete = search.stop_reason_ == "n_generations"
+        if (
+            isinstance(data, EventWindows)
+            and has_time
+            and is_complete
+            and (data := data.with_mistakes())
+        ):
+            more = self._keywords(self._inputs, data.windows, unlabelled)
+            cells = self._inputs.cells(data.windows)
+            with suppress(KeyboardInterrupt):  # the models are whole without it
+                vars(search).update(
+                    vars(copy(search)._refit(cells, data.y, data.weights, data.groups, **more))
+                )
+        return bank
 
     def _encoded(self, X: Any) -> np.ndarray:
         """With a background, a take answers by the window about its event, as in training."""

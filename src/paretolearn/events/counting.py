@@ -4,7 +4,7 @@ An event is found by the first firing of its class between its start and a windo
 its end. Every other firing is false, unless its sample has no class.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -17,6 +17,8 @@ from paretolearn.events.streams import NO_CLASS, Stream, runs_in_turn
 from paretolearn.runtime.compiled import compiled
 
 EVENT_ERROR = "1 - event F1"
+
+_N_BLOCKS = 10
 
 
 class Firings(NamedTuple):
@@ -140,20 +142,27 @@ class Outcome:
 
     def counts(self, units: np.ndarray) -> pd.DataFrame:
         """A row for each unit, such as a subject. `units` numbers those from 0, for each take."""
-        truth, n_units = self.truth, int(units.max()) + 1
-        of_events = units[truth.events["take"]]
+        return self._counts(lambda runs: units[runs["take"]], int(units.max()) + 1)
+
+    def _counts(self, unit_of: Callable[[np.ndarray], np.ndarray], n_units: int) -> pd.DataFrame:
+        truth = self.truth
+        of_events = unit_of(truth.events)
         # A false alarm is the fault of what was in its window, and not of what came next.
         causes = self.firings.times[self.is_false] - truth.length // 2
         totals = {
             "found": np.bincount(of_events[self.is_found], minlength=n_units),
             "missed": np.bincount(of_events[~self.is_found], minlength=n_units),
-            "false": np.bincount(units[truth.runs_at(causes)["take"]], minlength=n_units),
-            "samples": np.bincount(units[truth.runs["take"]], truth.sizes, n_units).astype(int),
+            "false": np.bincount(unit_of(truth.runs_at(causes)), minlength=n_units),
+            "samples": np.bincount(unit_of(truth.runs), truth.sizes, n_units).astype(int),
         }
         return pd.DataFrame(totals)
 
     def estimate(self, units: np.ndarray) -> Estimate:
-        return estimate_of(self.counts(units))
+        """With only one unit, stretches of time stand in for independent parts."""
+        if units.any():
+            return estimate_of(self.counts(units))
+        end = self.truth.runs["stop"][-1]
+        return estimate_of(self._counts(lambda runs: _N_BLOCKS * runs["start"] // end, _N_BLOCKS))
 
     def counts_by_class(self) -> np.ndarray:
         """A row of (found, false, missed) for each class."""

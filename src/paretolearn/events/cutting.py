@@ -53,7 +53,7 @@ def training_windows(source: Source, parts: Iterable[np.ndarray], rng: Generator
     runs = np.concatenate(source.runs)
     runs = runs[runs["label"] != NO_CLASS]
     is_event, sizes = source.is_event[runs["label"]], runs["stop"] - runs["start"]
-    most = min(_MOST_WINDOWS, _MOST_VALUES // (len(source.takes[0].samples) * source.length)) / 3
+    most = most_windows(source) / 3
     n_events = (1 + 2 * runs["slack"][is_event] / source.length).sum()
     for_an_event = np.clip(
         _USUAL_EVENT_WINDOWS / n_events, _FEWEST_FOR_AN_EVENT, _MOST_FOR_AN_EVENT
@@ -75,6 +75,10 @@ def training_windows(source: Source, parts: Iterable[np.ndarray], rng: Generator
         for _ in range(n_joins):
             found += [cut(stream, 1 / n_joins) for stream in source.joined(numbers, rng)]
     return Labelled.joined(found)
+
+
+def most_windows(source: Source) -> int:
+    return min(_MOST_WINDOWS, _MOST_VALUES // (len(source.takes[0].samples) * source.length))
 
 
 def _middles(

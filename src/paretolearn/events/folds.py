@@ -39,19 +39,19 @@ class Grouped:
     def of(cls, source: Source, *, may_split: bool = True) -> Self:
         """By the user's groups, or else by file or recording.
 
-        The takes of a class that has only one such group are groups by themselves. If there is only
-        one take, and it `may_split`, its thirds are.
+        The takes of a class that has only one such group are groups by themselves. If those are fewer
+        than three, and it `may_split`, their thirds are.
         """
         takes, holds = source.takes, source.holds
         levels = [_codes(take.group for take in takes), _codes(take.file for take in takes)]
         levels += [_codes((take.file, take.recording) for take in takes), np.arange(len(takes))]
         groups, *finer = [level for level in levels if level.any()] or levels[-1:]
         groups = copies_linked(takes, groups)
-        lesser = _in_one_group(holds, groups)
+        lesser = _n_groups(holds, groups) == 1
         for level in finer if may_split else ():
-            is_split = holds[:, _in_one_group(holds, groups)].any(axis=1)
+            is_split = holds[:, lesser & (_n_groups(holds, groups) < N_FOLDS)].any(axis=1)
             groups = copies_linked(takes, _codes(zip(groups, level * is_split, strict=True)))
-        timed = _in_one_group(holds, groups) & may_split
+        timed = lesser & (_n_groups(holds, groups) < N_FOLDS) & may_split
         pieces = [
             (piece, number, (groups[number], place))
             for number, is_timed in enumerate(holds[:, timed].any(axis=1))
@@ -60,7 +60,7 @@ class Grouped:
         notes = []
         if lesser.any() and may_split:
             notes.append(
-                f"All of {listed(source.classes[lesser].tolist())} comes from one group or "
+                f"All samples of {listed(source.classes[lesser].tolist())} come from one group or "
                 "recording, which is therefore split. The scores cannot show how a model does on a "
                 "new one. Add recordings."
             )
@@ -93,8 +93,8 @@ def _codes(values: Any) -> np.ndarray:
     return pd.factorize(pd.Series(list(values), dtype=object), use_na_sentinel=False)[0]
 
 
-def _in_one_group(holds: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return np.array([len(np.unique(groups[own])) == 1 for own in holds.T])
+def _n_groups(holds: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.array([len(np.unique(groups[own])) for own in holds.T])
 
 
 def _thirds(source: Source, number: int) -> list[Take]:

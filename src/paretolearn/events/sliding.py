@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from paretolearn.events.counting import Firings
 from paretolearn.program.ops.windows import Windows
 from paretolearn.program.program import Program
+from paretolearn.window_features.scanning import Scanner
 
 
 class Stretch(NamedTuple):
@@ -40,10 +42,10 @@ def scores_along(programs: Sequence[Any], samples: np.ndarray) -> list[list[Stre
     banks = [reader for reader in readers if isinstance(reader, Windows)]
     features = dict.fromkeys(feature for bank in banks for feature in bank.features)
     columns = {feature: column for column, feature in enumerate(features)}
-    union = replace(banks[0], features=tuple(features)) if banks else None
+    scanner = Scanner.of(replace(banks[0], features=tuple(features))) if banks else None
     found: list[list[Stretch]] = [[] for _ in programs]
     for stretch in unbroken(samples, readers[0].length):
-        shared = union.slide(samples[:, stretch]) if union else None
+        shared = _slid(scanner, samples[:, stretch]) if scanner else None
         for own, program, reader in zip(found, programs, readers, strict=True):
             if shared and isinstance(reader, Windows):
                 ends, rows = shared[0], shared[1][:, [columns[each] for each in reader.features]]
@@ -54,3 +56,11 @@ def scores_along(programs: Sequence[Any], samples: np.ndarray) -> list[list[Stre
                 steps = program.firing.gain / program.decision.scale
                 own.append(Stretch(stretch.start + ends, scores, steps))
     return found
+
+
+def _slid(scanner: Scanner, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What its reader's `slide` gives, only sooner."""
+    reader = scanner.reader
+    windows = sliding_window_view(reader.integers(samples[None])[0], reader.length, axis=1)
+    ends = np.arange(reader.length - 1, samples.shape[1], reader.hop)
+    return ends, scanner(windows[:, :: reader.hop].swapaxes(0, 1))

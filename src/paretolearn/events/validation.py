@@ -6,19 +6,22 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from paretolearn.compact.fitting import Outcome
+from paretolearn.compact.fitting import Outcome, Trained
 from paretolearn.evaluation.event_curves import Trigger
+from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.evaluation.uncertainty import validated
 from paretolearn.events.counting import EVENT_ERROR, Truth
+from paretolearn.events.cutting import Labelled, most_windows
 from paretolearn.events.sliding import scores_along
 from paretolearn.events.streams import Source, Stream
 from paretolearn.events.tuning import Replay
-from paretolearn.pareto.front import front_order, take
+from paretolearn.pareto.front import Front, front_order, take
 from paretolearn.program.ops.firing import Firing
 from paretolearn.search.driver import Driver
 
 # Of the samples in all windows of the streams. The first few are read however late it is.
 _FEWEST_VALUES, _VALUES_FOR_STATES, _VALUES_FOR_EVENTS = 2**23, 2**24, 2**28
+_POINTS_TO_LEARN_FROM, _SHARE_OF_MISTAKES = 3, 0.2
 _CUT_SHORT = "For lack of time, the firing rule was validated on only some of the recordings."
 
 
@@ -40,7 +43,7 @@ class HeldOut:
         return ((fold, each) for each in self.source.streams(self.takes[fold], rng))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Detection:
     """How a fit is to detect. It completes each point's `trigger`.
 
@@ -48,49 +51,50 @@ class Detection:
     ----------
     held_out : callable
         From the positions of each fold's held-out windows.
+    mistakes : Labelled or None
+        Once it has `validated` a front of events: windows on which the best points fired falsely.
     """
 
     trigger: Trigger
     held_out: Callable[[Sequence[np.ndarray]], HeldOut]
+    mistakes: Labelled | None = None
 
     @property
     def room(self) -> Firing | None:
         """What the search must leave room for."""
         return Firing(self.trigger.is_event) if self.trigger.is_costed else None
 
-    def validated(self, found: Outcome, driver: Driver) -> Outcome:
-        """With a tuned trigger for each point and, if there is a background, a front in events."""
+    def validated(self, found: Outcome, front: Front, driver: Driver) -> tuple[Trained, Front]:
+        """With a tuned trigger for each point and, if there is a background, a front in events.
+
+        The front in `Trained` stays in windows, since further training is checked against that.
+        """
         held_out = self.held_out([each.test for each in found.sets])
         replays = self._replays(found, held_out, driver)
         tracked = driver.progress.track(replays, "Tuning the firing rule", len(replays))
         curves = [each.curve(each.tuned(self.trigger), held_out.groups) for each in tracked]
-        pairs = zip(found.trained.summaries, curves, strict=True)
-        trained = replace(found.trained, summaries=[replace(s, events=c) for s, c in pairs])
+        summaries = [
+            replace(summary, events=curve)
+            for summary, curve in zip(found.trained.summaries, curves, strict=True)
+        ]
         if all(self.trigger.is_event):
-            return replace(found, trained=trained)
+            return replace(found.trained, summaries=summaries), front
 
         outcomes = [replay.outcome(c.trigger) for replay, c in zip(replays, curves, strict=True)]
         estimates = [outcome.estimate(held_out.groups) for outcome in outcomes]
-        front = trained.front
-        n_objectives = front.criterion or len(front.objective_names)
-        objectives = front.objectives[:, :n_objectives].copy()
-        objectives[:, 0] = [estimate.loss for estimate in estimates]
-        front = replace(
-            front,
-            objectives=objectives,
-            objective_names=("event_error", *front.objective_names[1:n_objectives]),
-            loss=EVENT_ERROR,
-            criterion=0,
-            criterion_errors=None,
+        front = _in_events(front, [estimate.loss for estimate in estimates])
+        kept = front_order(front.objectives, front.sizes).tolist()
+        best = sorted(kept, key=lambda point: estimates[point].loss)[:_POINTS_TO_LEARN_FROM]
+        self.mistakes = _mistakes(
+            held_out, [(replays[point], curves[point].trigger) for point in best], driver.seed
         )
-        kept = front_order(objectives, front.sizes).tolist()
         trained = replace(
-            trained,
-            front=validated(take(front, kept), [estimates[point] for point in kept]),
-            models=[trained.models[point] for point in kept],
-            summaries=[trained.summaries[point] for point in kept],
+            found.trained,
+            front=take(found.trained.front, kept),
+            models=[found.trained.models[point] for point in kept],
+            summaries=[summaries[point] for point in kept],
         )
-        return replace(found, trained=trained, points=[found.points[point] for point in kept])
+        return trained, validated(take(front, kept), [estimates[point] for point in kept])
 
     def _replays(self, found: Outcome, held_out: HeldOut, driver: Driver) -> list[Replay]:
         """For each point, its folds' models along their own held-out streams."""
@@ -121,3 +125,32 @@ class Detection:
             Replay(truth, [each[point] for each in heard[: len(streams)]], program.readers[0].hop)
             for point, program in enumerate(of_folds[0])
         ]
+
+
+def _in_events(front: Front, errors: list[float]) -> Front:
+    """With these in the place of its losses on windows."""
+    costs = slice(1, front.criterion or None)
+    return replace(
+        front,
+        objectives=np.column_stack([errors, front.objectives[:, costs]]),
+        objective_names=("event_error", *front.objective_names[costs]),
+        loss=EVENT_ERROR,
+        criterion=0,
+        criterion_errors=None,
+    )
+
+
+def _mistakes(held_out: HeldOut, points: list[tuple[Replay, Trigger]], seed: int) -> Labelled:
+    """The windows that led up to each false alarm at the lowest threshold, rightly labelled."""
+    truth, ends = points[0][0].truth, []
+    for replay, trigger in points:
+        outcome = replay.outcome(replace(trigger, threshold=0.0))
+        peaks = outcome.firings.times[outcome.is_false] - trigger.wait * replay.hop
+        ends.append(peaks[:, None] - replay.hop * np.arange(-1, 2 + 2**trigger.shift // 2))
+    middles = np.unique(np.concatenate(ends, axis=None)) - (truth.length - 1) // 2
+    most = int(_SHARE_OF_MISTAKES * most_windows(held_out.source))
+    middles = middles[sample_rows(len(middles), most, seed)]
+    return Labelled.joined(
+        Labelled.of(held_out.source, stream, middles - offset)
+        for offset, (_, stream) in zip(truth.offsets, held_out.streams(seed), strict=False)
+    )

@@ -22,7 +22,9 @@ def details_of(run: Run) -> dict[str, Any]:
         shared |= (_add_codes if run.cost.is_for_codes else _add_columns)(run, points)
         shared |= _add_terms(run, points)
     views = {"confusion": _add_confusions, "label_scores": _add_labels}
-    shared |= views.get("events" if run.events else run.task.outcome_view, _mark_scored)(run, points)
+    shared |= views.get("events" if run.events else run.task.outcome_view, _mark_scored)(
+        run, points
+    )
     if run.cost.is_for_columns:
         shared |= _add_shopping_lists(run, points)
     return shared | {"targets": run.target_names, "points": points}

@@ -94,7 +94,8 @@ def promise_of(run: Run) -> str:
     decision = run.picked._compact.models_[0].decision
     if is_about_firing(run):
         odds = np.exp(threshold_of(run, run.point))
-        return f"{said} It fires where a class is {odds:,.3g} times as likely as any other."
+        lead = f"{odds:,.1f} times as likely as" if odds > 1 else "likelier than"
+        return f"{said} It fires where a class is {lead} any other."
     if isinstance(decision, TwoClasses):
         first, second = run.model.classes_.tolist()
         chance = expit(decision.scale * decision.threshold)

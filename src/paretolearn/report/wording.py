@@ -116,8 +116,8 @@ def _verdict_on_events(run: Run, point: int, model: str) -> tuple[str, str]:
     score = 2 * found / max(2 * found + missed + false, 1)
     verdict = (
         f"In {duration_of(run, run.events.n_samples)} of held-out recordings, {subject} finds "
-        f"{found:,} of {counted(found + missed, 'event')} and raises {counted(false, 'false alarm')}"
-        f": an event F1 of {score:.2f}"
+        f"{found:,} of {counted(found + missed, 'event')} and raises "
+        f"{counted(false, 'false alarm')}: an event F1 of {score:.2f}"
     )
     if point == run.model.point_index_ and PLAIN_LOOP in run.baselines:
         plain = 1 - run.baselines[PLAIN_LOOP].measures[EVENT_ERROR]
