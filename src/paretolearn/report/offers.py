@@ -27,7 +27,8 @@ _OUT_OF_REACH = {"precision": 0.999999, "recall": 0.999999, "max_error": 1e-06}
 
 
 def takes_rules(run: Run) -> bool:
-    return run.cost.is_for_programs and isinstance(run.model.search_._summaries[0], Summary)
+    is_about_rows = run.cost.is_for_programs and run.events is None
+    return is_about_rows and isinstance(run.model.search_._summaries[0], Summary)
 
 
 def refusal_of(run: Run, point: int, rule: dict[str, Any]) -> str:
