@@ -39,8 +39,8 @@ class Grouped:
     def of(cls, source: Source, *, may_split: bool = True) -> Self:
         """By the user's groups, or else by file or recording.
 
-        The takes of a class that has only one such group are groups by themselves. If those are fewer
-        than three, and it `may_split`, their thirds are.
+        The takes of a class that has only one such group are groups by themselves. If those are
+        fewer than three, and it `may_split`, their thirds are.
         """
         takes, holds = source.takes, source.holds
         levels = [_codes(take.group for take in takes), _codes(take.file for take in takes)]

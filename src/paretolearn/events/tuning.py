@@ -19,7 +19,7 @@ _BLUR = 0.75  # logits
 # A setting must gain this much to replace the usual one, or to delay the events by a window.
 _LEAST_GAIN, _PRICE_OF_DELAY = 0.002, 0.02
 # A wrong change of state is as bad as being in the wrong state for this share of a window more.
-_PRICE_OF_A_WRONG_CHANGE = 1.0
+_PRICE_OF_A_WRONG_CHANGE = 0.25
 _HEADROOMS = (1.0, 2.0, 4.0, 8.0)
 # In windows.
 _LONGEST_AVERAGE, _WAITS, _PAUSES = 1, (0, 0.1, 0.2, 0.35), (0, 0.25, 0.5, 1)

@@ -20,7 +20,7 @@ from paretolearn.program.ops.firing import Firing
 from paretolearn.search.driver import Driver
 
 # Of the samples in all windows of the streams. The first few are read however late it is.
-_FEWEST_VALUES, _VALUES_FOR_STATES, _VALUES_FOR_EVENTS = 2**23, 2**24, 2**28
+_FEWEST_VALUES, _VALUES_FOR_STATES, _VALUES_FOR_EVENTS = 2**23, 2**26, 2**28
 _POINTS_TO_LEARN_FROM, _SHARE_OF_MISTAKES = 3, 0.2
 _CUT_SHORT = "For lack of time, the firing rule was validated on only some of the recordings."
 
