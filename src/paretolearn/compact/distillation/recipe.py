@@ -48,6 +48,8 @@ class Tuning:
     temperature : float
         Above 1, a network also learns how the teachers rank the unlikely classes (Hinton et al.,
         2015).
+    extra_bits : int
+        For a network's weights, where a number can be predicted far more finely than its spread.
     """
 
     teachers: dict[int, dict[str, float]] = field(default_factory=dict)
@@ -58,6 +60,7 @@ class Tuning:
     share_of_truth: float = 0.3
     decay: float = 0.01
     temperature: float = 1.0
+    extra_bits: int = 0
 
 
 @dataclass(frozen=True, eq=False)

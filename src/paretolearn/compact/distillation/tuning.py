@@ -33,6 +33,7 @@ _LEAST_SHARE_SWAPPED = 0.1
 _N_FOR_LOGS = 2
 _OF_STUDENTS = {"share_of_truth": (0.1, 0.3, 0.7), "decay": (0.001, 0.01, 0.04)}
 _TEMPERATURES = (1.0, 2.0)
+_MOST_EXTRA_BITS = 4
 _PILOT_INPUTS, _PILOT_UNITS = 48, 24
 
 Settings = dict[str, float]
@@ -166,7 +167,12 @@ def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
     temperatures = tuple(dict.fromkeys(map(held_out.loss.temperature, _TEMPERATURES)))
     values = _OF_STUDENTS | {"temperature": temperatures}
     start = {name: getattr(sets[0].tuning, name) for name in values}
-    return climbed(result_of(start), values, result_of).settings
+    best = climbed(result_of(start), values, result_of)
+    if not held_out.loss.has_dispersion:
+        return best.settings
+    guessing = held_out.mean_loss(np.tile(held_out.prior_scores, (len(best.losses), 1)))
+    precision = np.log2(max(guessing / max(held_out.mean_loss(best.logits), 1e-9), 1)) / 2
+    return best.settings | {"extra_bits": min(round(precision), _MOST_EXTRA_BITS)}
 
 
 def _pilot_logits(taught: DistillationSet) -> np.ndarray:

@@ -40,6 +40,8 @@ class Networks:
             first = _filled(recipe.shapes(n_bytes, n_inputs, data.n_scores)[-1], data, budget)
             n_bytes = _untrained(first, data, budget).n_bytes
         for shape in recipe.shapes(n_bytes, n_inputs, data.n_scores):
+            more = data.tuning.extra_bits
+            shape = shape._replace(first_bits=shape.first_bits + more, bits=shape.bits + more)
             seeds += [shape._replace(logs=logs) for logs in _choices_of_logs(data, budget)]
         return list(dict.fromkeys(_filled(shape, data, budget) for shape in seeds))
 
