@@ -30,6 +30,7 @@ _HOPELESS, _N_STEPS_TO_JUDGE = 1.15, 3
 _REMAINING_GAIN = 2
 _GAIN_OF_FULL_TRAINING = 0.25  # as a share of what a trial lacks to the teachers
 _CLOSE = 1.02
+_SHARE_OF_A_LAG = 0.4
 _LEAST_GAIN_TO_FINISH_NESTED, _LEAST_GAIN_TO_GROW = 0.001, 0.005
 
 
@@ -113,7 +114,7 @@ class BudgetProblem:
             trials = self.seeds | self.trials(population)
         trials = {c: trial for c, trial in trials.items() if self._fits(c, trial)}
         floor, hoped = self.students.sets[0].teachers_loss, {c: t.loss for c, t in trials.items()}
-        for candidate in (c for c in trials if not c.family.is_nested):
+        for candidate in (c for c in trials if self._is_of_numbers or not c.family.is_nested):
             hoped[candidate] -= _GAIN_OF_FULL_TRAINING * max(hoped[candidate] - floor, 0)
         kept: dict[Candidate, Trial] = {}
         for candidate in sorted(trials, key=lambda c: (self.students.budgets[c.budget].size, c)):
@@ -143,11 +144,16 @@ class BudgetProblem:
             # Two steps back, since some budgets are only half a doubling apart.
             if len(trials) > 1 and trials[-1].costs > trials[0].costs:
                 gain = trials[-2].loss / trial.loss - 1
-                lag = self._lag(lineage[-1])
+                # For a number, rules start far behind a smooth model, and then gain for longer.
+                lag = self._lag(lineage[-1]) ** (_SHARE_OF_A_LAG if self._is_of_numbers else 1)
                 if lag > _HOPELESS**2 and len(trials) >= _N_STEPS_TO_JUDGE:
                     break
                 if max(lag - 1, _LEAST_GAIN_TO_GROW) > _REMAINING_GAIN * gain:
                     break
+
+    @property
+    def _is_of_numbers(self) -> bool:
+        return self.students.sets[0].truth.loss.has_dispersion
 
     def _lag(self, candidate: Candidate) -> float:
         """Its loss over the least of another family's that is not much slower."""

@@ -124,7 +124,7 @@ def _tried(
     program, state = candidate.family.fit(candidate.shape, data, budget, rng, warm_start, False)
     if program.inputs is None:  # it reads the windows, which synthetic rows lack
         return program, state, held_out_loss(program, data), budget.costs(program)
-    loss = data.validation.mean_loss(logits_of(program, data, data.validation.rows))
+    loss = data.validation_loss(logits_of(program, data, data.validation.rows))
     return program, state if candidate.family.is_nested else [], loss, budget.costs(program)
 
 

@@ -39,6 +39,8 @@ class DistillationSet:
         on all rows has neither these nor `scaled`: its students take a fold's, through `only`.
     n_effective : int
         How many labelled rows all of `taught` is worth, for the size and training of a student.
+    noise : float
+        The teachers' loss on the held-out rows' own targets.
     own_teacher_logits : ndarray or None
         What the user's teacher said about the held-out rows.
     columns : ndarray or None
@@ -58,6 +60,7 @@ class DistillationSet:
     scaled: list[tuple[Scaling, Any]]
     orders: list[np.ndarray]
     n_effective: int
+    noise: float = 0.0
     own_teacher_logits: np.ndarray | None = None
     columns: np.ndarray | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
@@ -86,6 +89,15 @@ class DistillationSet:
         targets[:n_rows] += share * (self.truth.targets - targets[:n_rows])
         weights[:n_rows] *= max(1, share * len(weights) / self.n_effective)
         return replace(self.taught, targets=targets, weights=weights)
+
+    def validation_loss(self, logits: np.ndarray) -> float:
+        """By which the search compares trials. Their ratios should be about those of true losses.
+
+        A cross-entropy with the teachers' targets holds their uncertainty. A deviance does not, and
+        is a square.
+        """
+        loss = self.validation.mean_loss(logits)
+        return (loss + self.noise) ** 0.5 if self.truth.loss.has_dispersion else loss
 
     def with_tuning(self, **changes: Any) -> "DistillationSet":
         return replace(self, tuning=replace(self.tuning, **changes))
@@ -129,9 +141,7 @@ def distillation_set(
     everything = Examples(fold.cells, targets, weights, truth.loss)
     taught = everything[: fold.n_training] if tuning.teachers else truth
     validation = everything[fold.n_training :] if tuning.teachers else held_out
-    loss = (
-        validation.mean_loss(logits[fold.n_training :]) if tuning.teachers and len(fold.test) else 0
-    )
+    is_judged = tuning.teachers and len(fold.test)
 
     first_variant = data.variants.first if data.variants else np.inf
     n_variants = int((fold.sources[: fold.n_training] >= first_variant).sum())
@@ -143,13 +153,16 @@ def distillation_set(
         taught,
         truth,
         validation,
-        loss,
+        0,
         fold.sample,
         fold.test,
         [],
         [],
         n_effective,
     )
+    if is_judged:
+        made = replace(made, noise=held_out.mean_loss(logits[fold.held_out]))
+        made = replace(made, teachers_loss=made.validation_loss(logits[fold.n_training :]))
     return _with_inputs(made, fold) if len(fold.test) or fold.selection else made
 
 
