@@ -113,7 +113,7 @@ def _figures(curve: EventCurve, rate: float | None) -> dict[str, float]:
     at = place_of(curve.trigger.threshold)
     missed = {"missed": 1 - curve.found[at] / max(curve.n_events, 1)}
     if not rate:
-        return missed | {"false_alarms": curve.false[at], "delay_samples": curve.delays[at]}
+        return missed | {"n_false_alarms": curve.false[at], "delay_samples": curve.delays[at]}
     per_hour = curve.false[at] / curve.hours(rate)
     return missed | {"false_alarms_per_hour": per_hour, "delay_seconds": curve.delays[at] / rate}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from paretolearn.compact.convolutions.signals import LONG_WINDOW
 from paretolearn.data.signals.cutting import Cutting, Duration, Layout, Spans, in_samples
 from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import counted, listed
@@ -21,6 +22,7 @@ from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.window_features.inputs import is_streamed, limits_of
 
 _HOPS_IN_A_WINDOW = 10
+_ENOUGH_EVENTS = 1500  # for one split
 # A fit that has not asked for a stream keeps a pace that any chip can, and its small models small.
 _SHORTEST_UNASKED_HOP, _FLASH_WITH_ROOM = 0.1, 4096
 
@@ -77,7 +79,11 @@ def event_windows(given: GivenRecordings, model: Any, search: Any) -> EventWindo
     )
     source = Source.of(given.takes, background, cutting.length)
     grouped = Grouped.of(source, may_split=search.cv is None or isinstance(search.cv, Integral))
-    source, folds = grouped.source, grouped.folds(search._splitter(), seed)
+    source = grouped.source
+    if search.cv is None and cutting.length > LONG_WINDOW and source.n_events >= _ENOUGH_EVENTS:
+        folds = grouped.folds(5, seed)[:1]  # models of sound are slow to train
+    else:
+        folds = grouped.folds(search._splitter(), seed)
     cut = training_windows(source, parts_of(folds, len(source.takes)), np.random.default_rng(seed))
     if len(lost := np.setdiff1d(np.arange(len(source.classes)), cut.labels)):
         raise ValueError(

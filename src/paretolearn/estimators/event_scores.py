@@ -124,7 +124,7 @@ class HeldOutEvents:
             measures[FALSE_ALARMS] = outcome.n_false / hours
             measures["delay_seconds"] = outcome.delay / self._rate
         else:
-            measures |= {"false_alarms": outcome.n_false, "delay_samples": outcome.delay}
+            measures |= {"n_false_alarms": outcome.n_false, "delay_samples": outcome.delay}
         return Score(size=size, measures=measures, counts=outcome.counts_by_class())
 
     def _stretch_to_draw(self) -> slice:

@@ -92,6 +92,10 @@ def _middles(
     length = source.length
     plain = spread(0, len(stream), len(stream) / spacing).astype(int)
     found = [plain[_nearest_events(source, stream, plain)[1] > _FAR * length]]
+    # A take of background, such as another word, is often the most like an event.
+    takes = stream.runs[1::2] if source.is_joined[stream.runs["take"][0]] else stream.runs[:0]
+    for take in takes[takes["label"] == source.busy]:
+        found.append(take["middle"] + spread(-_EDGE * length, _EDGE * length, 2 * for_an_event))
     for event in _events_of(source, stream):
         middle, slack = event["middle"], event["slack"]
         reach = slack + _NEAR * length

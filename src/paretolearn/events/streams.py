@@ -24,7 +24,7 @@ _LONGEST_JOINED_BACKGROUND = 4
 _GAPS = (0.25, 1.5)
 
 _TAKES_IN_A_STREAM = 64
-_LOUDEST_NOISE = 0.25  # of the usual event's deviation
+_LOUDEST_NOISE = 0.25  # the usual deviation of the noise, over that of an event
 _SHARE_IN_ONE_WINDOW = 0.6
 
 
@@ -160,8 +160,8 @@ class Source:
         pieces = self._pieces[self._pieces["take"].isin(numbers)]
         loudest = _LOUDEST_NOISE * pieces["deviation"][self.is_event[pieces["label"]]].median()
         quiet = pieces[(pieces["label"] == self.quiet) & (pieces["deviation"] > 0)]
-        gains = np.fmin(loudest / quiet["deviation"], 1)
-        return [gain * self._centred(p) for gain, p in zip(gains, quiet.itertuples(), strict=True)]
+        gain = np.float32(np.fmin(loudest / quiet["deviation"].median(), 1))
+        return [gain * self._centred(piece) for piece in quiet.itertuples()]
 
     def _abutted(self, numbers: np.ndarray) -> Stream:
         return _concatenated([self.recorded(number) for number in numbers])
@@ -169,7 +169,8 @@ class Source:
     def _with_gaps(self, numbers: np.ndarray, noise: list[np.ndarray], rng: Generator) -> Stream:
         """In a gap, each channel glides from one take's last level to the next one's first.
 
-        A step there, or a noise that stopped at a take's ends, would give the events away.
+        A step there, or a noise that stopped at a take's ends, would give the events away. The
+        runs are gaps and takes in turn.
         """
         takes = [self._located(number) for number in numbers]
         firsts, lasts = zip(*(_levels_at_ends(t.samples, self.length) for t in takes), strict=True)

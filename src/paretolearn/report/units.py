@@ -19,6 +19,7 @@ _TITLES = {
     "delay_seconds": "delay in s",
     "false_alarms_per_hour": "false alarms an hour",
     "hamming_loss": "Hamming loss",
+    "n_false_alarms": "false alarms",
     "mae": "MAE",
     "micro_f1": "micro F1",
     "mse": "MSE",
@@ -37,7 +38,7 @@ _DECIMALS = {
     "cycles_per_second": 0,
     "delay_samples": 0,
     "delay_seconds": 2,
-    "false_alarms": 0,
+    "n_false_alarms": 0,
     "false_alarms_per_hour": 1,
 }
 _SHORTFALL = "1 - "
