@@ -7,6 +7,7 @@ nav:
   - Start: index.md
   - Microcontrollers: devices.md
   - Sensors: sensors.md
+  - Windows and streams in C: streams.md
   - Bytes: bytes.md
   - Text: text.md
   - Teachers: teachers.md

@@ -17,9 +17,11 @@ from paretolearn.devices.emulation import emulate, version_of
 from paretolearn.program.kernels import CASE_WIDTH, Call, Kernel
 from paretolearn.program.lowering import Plan
 from paretolearn.program.ops import Classes, Op
+from paretolearn.program.ops.firing import Firing
 from paretolearn.program.records import stored_classes
 from paretolearn.targets.c.integers import Code
 from paretolearn.targets.c.measuring import emulated_reader
+from paretolearn.targets.c.streams import emulated_hops
 
 DRIVER = """
 static int16_t ALIGNED x[{width}], y[{n_out}];
@@ -46,6 +48,7 @@ int m_predict_selected(const int16_t *features);
 void m_predict_proba_selected(const int16_t *features, float *probabilities);
 """
 MODEL = "int m_predict_selected(const short *x) {{ {} return 0; }}"
+FIRING, CALLS_MODEL = Firing((True, True)), "return m_predict_selected(row);"
 DEEP = 600
 # Alignment, and the reach of a constant or a jump, differ from one build of a reader to the next.
 SPARE_FLASH = 24
@@ -125,10 +128,21 @@ def measure_predict(table, device) -> None:
 
 def reader_sources(reader, device) -> dict[str, str]:
     """The C of a reader that computes, which calls a ``m_predict_selected`` that it lacks."""
-    code = Code(device, output="", stream_state=reader.state, footprint_with=lambda **_: "")
+    state = (*reader.state, *FIRING.state * bool(reader.hop))
+    code = Code(device, output="", stream_state=state, footprint_with=lambda **_: "")
     functions = code.of(reader, "{}_definitions")
     header = READER_HEADER + code.of(reader, "integer_inputs") + code.of(reader, "{}_declarations")
+    if reader.hop:  # it pays for the functions around the model and the firing, too
+        functions += code.of(FIRING, "{}_definitions", ["(void)state;", CALLS_MODEL])
+        header += code.of(FIRING, "{}_prototypes")
     return {"m.c": f'#include "m.h"\n{code.definitions}\n{functions}', "m.h": header}
+
+
+def emulated_form(reader, device, sources, windows):
+    """The form of a reader that is costed. A stream that slides gets the windows in a row."""
+    if reader.hop and reader.streaming:
+        return emulated_hops(reader, device, sources, windows)
+    return emulated_reader(reader, device, sources, windows)
 
 
 def measure_readers(table, device, cases) -> None:
@@ -136,7 +150,11 @@ def measure_readers(table, device, cases) -> None:
 
     def run(reader, rows, body=""):
         sources = reader_sources(reader, device) | {"model.c": MODEL.format(body)}
-        found, work = emulated_reader(reader, device, sources, rows).footprint, reader.work.values()
+        found, work = (
+            emulated_form(reader, device, sources, rows).footprint,
+            [*reader.work.values()],
+        )
+        work += FIRING.work.values() if reader.hop else []
         flash, ram = np.sum([(each.table_bytes, each.ram) for each in work], axis=0).tolist()
         return found.flash + SPARE_FLASH - flash, found.ram - ram, found.cycles
 
@@ -147,9 +165,11 @@ def measure_readers(table, device, cases) -> None:
 
     # A reader's first piece of work names its form, whose frames stay while a deep model runs.
     forms = [(own[0].kernel, next(iter(own[0].code))) for own in work]
-    for (kernel, form), (reader, rows) in dict(zip(forms, cases, strict=True)).items():
-        deep = f"volatile char deep[{DEEP}]; deep[0] = 1;"
-        table[kernel]["ram"][form] = run(reader, rows[:1], deep)[1] - DEEP
+    deep = f"volatile char deep[{DEEP}]; deep[0] = 1;"
+    for kernel, form in dict.fromkeys(forms):
+        own = [case for case, its in zip(cases, forms, strict=True) if its == (kernel, form)]
+        depths = [run(reader, rows[:1], deep)[1] for reader, rows in (own[0], own[-1])]
+        table[kernel]["ram"][form] = max(depths) - DEEP
     # Cases with the fewest kernels come first, and tell which of them needs the deepest stack.
     kernels = [[(table[w.kernel]["stack"], w.frame) for w in own if w.frame] for own in work]
     for own, (kernel, form), ram in sorted(

@@ -8,6 +8,8 @@ import pandas as pd
 
 from paretolearn import CompactClassifier, WindowClassifier
 from paretolearn.program.ops.changes import Crossings
+from paretolearn.program.ops.dilated import FilterCount, storable
+from paretolearn.program.ops.levels import Mean
 from paretolearn.window_features.bank import bank_for
 
 KINDS = {"hum": 0.05, "buzz": 0.2, "whine": 0.4}
@@ -66,6 +68,23 @@ def random_reader(shape, count, rng, of_each_kind=False):
     order = rng.permutation(bank.width)
     of_kinds = {type(bank.features[i]): i for i in order} if of_each_kind else {}
     return bank.only(sorted({*order[:count], *of_kinds.values()}))
+
+
+def with_filters(reader, count, rng):
+    """`reader` with filters too, on parts of the window, and on a magnitude and a pair."""
+    n_channels, length = reader.shape
+    vectors, pairs = ((0, 2, 1),) * (n_channels > 2), ((n_channels - 1, 0),) * (n_channels > 1)
+    shape, filters = (n_channels + len(vectors) + len(pairs), length), []
+    for step in rng.choice([1, 1, 2, 4, 16], count).tolist():
+        whole = FilterCount.example(shape, rng).every(step)
+        times = whole.times[slice(*sorted(rng.integers(0, len(whole.times) + 1, 2)))]
+        part = replace(whole, start=times.start, stop=times[-1] + 1) if len(times) > 9 else whole
+        thresholds = storable([-1, 0, *rng.normal(size=9) * 10.0 ** rng.integers(1, 6, 9)])
+        others = rng.permutation(thresholds)[: rng.choice([0, 0, 0, 1, 2, 10])].tolist()
+        filters += [part, *(replace(part, threshold=each) for each in others)] * bool(part.times)
+    means = [Mean(signal, 0, length) for signal in range(n_channels, shape[0])]
+    features = tuple(dict.fromkeys([*reader.features, *means, *filters]))
+    return replace(reader, features=features, vectors=vectors, pairs=pairs)
 
 
 def trying_windows(shape, rng):

@@ -1,6 +1,7 @@
 """The features against their definitions, written plainly in Python's own integers."""
 
 from dataclasses import replace
+from math import isqrt
 
 import numpy as np
 import pytest
@@ -8,13 +9,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paretolearn.program.ops.band_energy import FILTER_SHIFT, MOST_FILTER_GAIN, MOST_FILTER_OUTPUTS
+from paretolearn.program.ops.dilated import storable
 from paretolearn.program.ops.feature import LONGEST_WINDOW, integer_log
 from paretolearn.window_features.bank import bank_for, notes_on_wild_samples
-from tests.signals.samples import random_reader, trying_windows
+from tests.signals.samples import random_reader, trying_windows, with_filters
 
 
 def plain_log(value):
     return value if value < 128 else 64 + plain_log(value // 2)
+
+
+def plain_signals(reader, window):
+    samples = [*zip(*window, strict=True)]
+    lengths = [
+        [min(isqrt(sum(x[c] ** 2 for c in v)), 32767) for x in samples] for v in reader.vectors
+    ]
+    return window + lengths + [[(x[a] + x[b]) // 2 for x in samples] for a, b in reader.pairs]
 
 
 def plain_feature(f, window):
@@ -26,6 +36,10 @@ def plain_feature(f, window):
 
     def filtered(t):
         return sum(tap * (x[t - k] - x[t - lag + k]) for k, tap in enumerate(f.taps))
+
+    def dilated(t):
+        nine = x[t - 8 * f.dilation : t + 1 : f.dilation]
+        return sum(2 * each if tap in f.doubled else -each for tap, each in enumerate(nine))
 
     own = [x[t] for t in times]
     definitions = {
@@ -40,6 +54,7 @@ def plain_feature(f, window):
         "turns": lambda: sum(rose(f.channel, t) != rose(f.channel, t - 1) for t in times),
         "disagreement": lambda: sum(rose(f.channel, t) != rose(f.partner, t) for t in times),
         "band": lambda: plain_log(sum(abs(filtered(t)) // 16 for t in times)),
+        "FilterCount": lambda: sum(dilated(t) > f.threshold for t in times),
     }
     return max(definitions[f.stored_name](), -32767)
 
@@ -48,8 +63,32 @@ def plain_feature(f, window):
 def test_each_feature_is_its_definition(shape, seed):
     rng = np.random.default_rng(seed)
     reader, windows = random_reader(shape, 4, rng, True), trying_windows(shape, rng)
-    expected = [[plain_feature(f, w) for f in reader.features] for w in windows.tolist()]
-    assert reader(windows).tolist() == expected
+    reader = with_filters(reader, 3, rng)
+    signals = [plain_signals(reader, window) for window in windows.tolist()]
+    assert reader(windows).tolist() == [
+        [plain_feature(f, w) for f in reader.features] for w in signals
+    ]
+
+
+def test_a_threshold_keeps_twelve_bits_and_its_order():
+    wanted = np.sort(np.random.default_rng(0).normal(size=999) * np.geomspace(1, 1e5, 999)).round()
+    kept = storable(wanted)
+    assert (np.diff(kept) >= 0).all()
+    assert (storable(kept) == kept).all()
+    assert (np.abs(wanted - kept) <= np.abs(wanted) // 2**11).all()
+
+
+@given(st.integers(1, 40), st.integers(0, 999))
+def test_for_a_hop_a_feature_stays_within_its_samples_and_has_no_more_to_do(hop, seed):
+    rng = np.random.default_rng(seed)
+    reader = with_filters(random_reader((2, 160), 20, rng), 9, rng)
+    for old, new in zip(reader.features, reader.with_hop(hop).features, strict=True):
+        assert old.start <= new.start < old.start + hop
+        assert new.start % new.step == 0
+        assert new.times[-1] == old.times[-1]
+        assert len(new.times) / new.n_hops(hop) <= len(old.times)
+        if old.step == 1 and 2 * hop <= len(old.times) <= 128 * hop:
+            assert len(new.times) == hop * new.n_hops(hop)
 
 
 def test_the_log_rises_and_is_near_the_true_one():

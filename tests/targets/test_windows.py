@@ -15,7 +15,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from onnx import helper
 
-from benchmarks.device_kernels import reader_sources
+from benchmarks.device_kernels import FIRING, emulated_form, reader_sources
 from paretolearn import export_model
 from paretolearn.devices import DEVICES
 from paretolearn.devices.emulation import missing_tools
@@ -27,15 +27,18 @@ from paretolearn.targets.described import Described
 from paretolearn.targets.javascript import JavaScript
 from paretolearn.targets.onnx.graph import IR_VERSION, Graph, declared
 from paretolearn.targets.onnx.readers import features_in
-from tests.signals.samples import fitted, quick, random_reader, tones, trying_windows
+from tests.signals.samples import fitted, quick, random_reader, tones, trying_windows, with_filters
 
 SHAPES = [(1, 2), (2, 17), (3, 48), (2, 150)]
 
-MAIN = """
+MODEL = """
 #include <stdio.h>
+#include <string.h>
 #include "m.h"
 int m_predict_selected(const int16_t *x) {{ return (int)fwrite(x, 2, {width}, stdout); }}
 void m_predict_proba_selected(const int16_t *x, float *p) {{ (void)x; (void)p; }}
+"""
+MAIN = """
 int main(void)
 {{
     static m_stream stream;
@@ -46,6 +49,25 @@ int main(void)
         m_predict(window);
         for (int t = 0; t < M_N_SAMPLES; t++)
             if (m_push(&stream, window + t * M_N_CHANNELS)) m_predict_selected(stream.features);
+    }}
+    return 0;
+}}
+"""
+# It slides, pushes, and slides again. Each starts on whatever the stream held before.
+SLIDING = """
+int main(void)
+{{
+    static int16_t samples[9999][M_N_CHANNELS];
+    float values[M_N_CHANNELS];
+    int n = 0;
+    m_stream stream;
+    memset(&stream, 0x7F, sizeof stream);
+    while (fread(values, sizeof values, 1, stdin)) m_convert_sample(values, samples[n++]);
+    for (int turn = 0; turn < 3; turn++) {{
+        stream.time = 0;
+        for (int t = 0; t < n; t++)
+            if ((turn == 1 ? m_push : m_slide)(&stream, samples[t]))
+                m_predict_selected(stream.features);
     }}
     return 0;
 }}
@@ -68,6 +90,7 @@ def require(missing):
 def case(shape, in_units):
     rng = np.random.default_rng(shape[1])
     reader, windows = random_reader(shape, 40, rng, True), trying_windows(shape, rng)
+    reader = with_filters(reader, 20, rng)
     if in_units:
         reader = replace(reader, offsets=(-2.5,) * shape[0], scales=(1024.0,) * shape[0])
         windows = windows / 777 + rng.integers(-3, 3, windows.shape) / 2048
@@ -79,20 +102,37 @@ every_case = pytest.mark.parametrize(
 )
 
 
-@every_case
-def test_c_on_a_window_and_on_a_stream(reader, windows, tmp_path):
+def features_from_c(reader, main, samples, tmp_path):
+    """What `main` writes, given float32 with the channels interleaved."""
     require(not shutil.which("cc") and "a C compiler")
-    for name, text in (
-        reader_sources(reader, DEVICES["avr"]) | {"main.c": MAIN.format(width=reader.width)}
-    ).items():
+    main = (MODEL + main).format(width=reader.width)
+    for name, text in (reader_sources(reader, DEVICES["avr"]) | {"main.c": main}).items():
         (tmp_path / name).write_text(text)
     flags = "-std=c99 -pedantic -Wall -Wextra -Werror -fsanitize=address,undefined"
     build = ["cc", *flags.split(), "-fno-sanitize-recover=all", "m.c", "main.c", "-o", "main"]
     subprocess.run(build, cwd=tmp_path, check=True)
-    rows = windows.swapaxes(1, 2).tobytes()
+    rows = samples.tobytes()
     done = subprocess.run([tmp_path / "main"], input=rows, check=True, capture_output=True)
-    found = np.frombuffer(done.stdout, np.int16).reshape(len(windows), 2, -1)
-    assert (found == reader(windows)[:, None]).all()
+    return np.frombuffer(done.stdout, np.int16).reshape(-1, reader.width)
+
+
+@every_case
+def test_c_on_a_window_and_on_a_stream(reader, windows, tmp_path):
+    found = features_from_c(reader, MAIN, windows.swapaxes(1, 2), tmp_path)
+    assert found.tolist() == reader(windows).repeat(2, axis=0).tolist()
+
+
+@pytest.mark.parametrize(
+    ("shape", "hop"), [((3, 48), 1), ((2, 150), 16), ((3, 48), 7), ((2, 17), 17), ((1, 20), 33)]
+)
+def test_a_stream_that_slides_gives_the_features_of_its_windows(shape, hop, tmp_path):
+    reader, windows = case(shape, False)
+    reader, recording = reader.with_hop(hop), np.hstack([*windows])
+    ends, expected = reader.slide(recording)
+    cut = np.array([recording[:, end + 1 - shape[1] : end + 1] for end in ends])
+    assert (expected == reader(cut)).all()
+    found = features_from_c(reader, SLIDING, recording.T, tmp_path)
+    assert found.tolist() == [*expected.tolist(), *reader(windows).tolist(), *expected.tolist()]
 
 
 @every_case
@@ -124,22 +164,31 @@ def test_javascript(reader, windows):
 
 
 @pytest.mark.parametrize("device", DEVICES.values(), ids=DEVICES)
-@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(("streaming", "hop"), [(False, 0), (True, 0), (True, 8)])
 @settings(max_examples=3, phases=[Phase.generate])
 @given(st.sampled_from([(3, 40), (6, 100), (1, 400)]), st.integers(2, 20), st.integers(0, 99))
-def test_the_chip_agrees_and_the_footprint_is_a_close_bound(device, streaming, shape, count, seed):
+def test_the_chip_agrees_and_the_footprint_is_a_close_bound(
+    device, streaming, hop, shape, count, seed
+):
     require(missing_tools(device))
     rng = np.random.default_rng([seed, streaming])
     reader = replace(random_reader(shape, count, rng), streaming=streaming)
+    if shape == (3, 40):
+        reader = with_filters(reader.only(range(count % 3)), 5, rng)
+    reader = (
+        reader.only(range(min(reader.width, 3 if shape[1] > 99 else 12))).with_hop(hop)
+        if hop
+        else reader
+    )
     windows, sources = trying_windows(shape, rng)[2:], reader_sources(reader, device)
     model = {"model.c": CHECKSUM.format(width=reader.width)}
     rows = windows.swapaxes(1, 2)
-    weights = 3 ** np.arange(reader.width)[::-1]
+    weights = np.array([pow(3, n, 2**15) for n in range(reader.width)])[::-1]
     answers = emulated_reader(reader, device, sources | model, rows[-1:]).answers
     assert answers == reader(windows[-1:]).astype(int) @ weights & 0x7FFF
     model = {"model.c": CHECKSUM.format(width=0)}
-    found = emulated_reader(reader, device, sources | model, rows).footprint
-    stated = Prices(device).total(reader.work.values())
+    found = emulated_form(reader, device, sources | model, rows).footprint
+    stated = Prices(device).total([*reader.work.values(), *[*FIRING.work.values()] * bool(hop)])
     assert found.flash <= stated.flash <= 1.1 * found.flash + 64
     assert found.ram <= stated.held + stated.stack <= 1.1 * found.ram + 64
     assert found.cycles <= stated.cycles <= 1.25 * found.cycles

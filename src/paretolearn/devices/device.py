@@ -44,13 +44,17 @@ class Chip(NamedTuple):
 
 
 class Build(NamedTuple):
-    """Compiled `objects`, and the `program` that links them to a ``main`` that calls `entry`."""
+    """Compiled `objects`, and the `program` that links them to a ``main`` that calls `entry`.
+
+    Unless it is `timed`, an emulator may save time, and leave its cycles and stack at 0.
+    """
 
     objects: Sequence[Path]
     program: Path
     entry: str
     flash: int
     answer_type: str = "int"
+    timed: bool = True
 
 
 class Runs(NamedTuple):

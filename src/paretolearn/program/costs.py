@@ -68,16 +68,21 @@ def footprint(program: Program, device: Device, *, is_trained: bool = True) -> F
     """
     if not program.firing:
         return _footprint(program, device, is_trained)
-    (reader,) = program.readers
     if not program.firing.is_costed:
-        plain = replace(program, readers=(replace(reader, hop=0),), firing=None)  # type: ignore[call-arg]
-        return _footprint(plain, device, is_trained)
-    streamed = replace(program, readers=(reader.streamed,))  # type: ignore[attr-defined]
-    detecting = _footprint(streamed, device, is_trained)
-    if reader.streaming:  # type: ignore[attr-defined]
+        return _footprint(program.without_firing, device, is_trained)
+    detecting = _footprint(program.streamed, device, is_trained)
+    if program.readers[0].streaming:  # type: ignore[attr-defined]
         return detecting
     predicting = _footprint(replace(program, firing=None), device, is_trained)
     return predicting._replace(flash=max(predicting.flash, detecting.flash))
+
+
+def longest_call(program: Program, device: Device) -> int:
+    """The most cycles of any one call of ``NAME_detect``."""
+    program = program.streamed
+    reader: Any = program.readers[0]
+    longest = Prices(device).total(reader.longest_call.values()).cycles
+    return footprint(program, device).cycles - _total_of(reader, device).cycles + longest
 
 
 def _footprint(program: Program, device: Device, is_trained: bool) -> Footprint:

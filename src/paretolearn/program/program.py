@@ -1,6 +1,6 @@
 """What a model does with one row: read it into a vector, take some steps, and decide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -116,6 +116,26 @@ class Program(Record):
     def predict(self, X: Any) -> np.ndarray:
         """Each row's 0/1 labels, or the position of its class."""
         return self.decision(self.scores(X))
+
+    @property
+    def streamed(self) -> "Program":
+        """A program on windows, costed as a stream with its `firing`, if it has one."""
+        firing = self.firing
+        if firing and not firing.is_costed:
+            firing = replace(firing, is_costed=True)
+        return replace(self, readers=(self.readers[0].streamed,), firing=firing)  # type: ignore[attr-defined]
+
+    @property
+    def without_firing(self) -> "Program":
+        """A program on windows, whose stream takes one window after another."""
+        return replace(self, readers=(replace(self.readers[0], hop=0),), firing=None)  # type: ignore[call-arg]
+
+    @property
+    def exported(self) -> "Program":
+        """Without its `firing`, if it is costed as a stream that leaves no room for that."""
+        if self.device and self.firing and not self.firing.is_costed and self.readers[0].streaming:  # type: ignore[attr-defined]
+            return self.without_firing
+        return self
 
     def detect(self, recording: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The samples at which a new stream of (channels x samples) fires, and their classes."""

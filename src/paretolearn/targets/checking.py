@@ -14,16 +14,18 @@ from paretolearn.data.frames import located, table_like
 from paretolearn.data.kinds.spelling import spelled
 from paretolearn.data.table import Table, days_since_1970
 from paretolearn.program.ops import UNSURE, Decision
+from paretolearn.program.ops.firing import NO_EVENT
 from paretolearn.program.program import Program
 from paretolearn.runtime.frames import as_pandas
 from paretolearn.targets.described import Described
 from paretolearn.targets.from_sklearn.describing import unwrapped
-from paretolearn.targets.target import Inputs, Outputs, positions_among
+from paretolearn.targets.target import Inputs, Outputs, Rendered, Target, positions_among
 
 TOLERANCE = 1e-4
 _TIE = 1e-6
 _FEW, _LITTLE = 0.05, 0.01
 _CELLS_AT_MOST = 2**24
+_STREAMED_VALUES = 2**16
 _DURATIONS = ("timedelta", "timedelta64", "time")
 
 
@@ -122,6 +124,34 @@ class Reference:
             None if differences is None else float(differences.max()),
             int((~(is_same | is_tied) | is_off).sum()),
         )
+
+
+def checked_stream(
+    model: Described, target: Target, rendered: Rendered, windows: np.ndarray
+) -> list[str]:
+    """A note on the events of an export's stream, which gets some of `windows` one after another.
+
+    In integers they must be the model's. In floats, rounding may move a few.
+    """
+    program = model.program
+    if not program.firing:
+        return []
+    joined = np.hstack([*windows[: max(_STREAMED_VALUES // windows[0].size, 4)]])
+    recordings = np.array([joined, joined[:, ::-1]], np.float32)
+    if (found := target.detect(model, rendered, recordings)) is None:
+        return [f"{target.name} has the model's answer for one window, and does not detect events."]
+    expected = np.full(found.shape, NO_EVENT)
+    for answers, recording in zip(expected, recordings, strict=True):
+        samples, events = program.detect(recording)
+        answers[samples] = events
+    n_events = np.count_nonzero(expected != NO_EVENT)
+    if not (n_differing := np.count_nonzero(found != expected)):
+        return [f"A stream of {found.size:,} samples fired the model's {n_events:,} events."]
+    verdict = f"at {n_differing:,} samples its stream differs from the model's {n_events:,} events"
+    # An event that moves differs at two samples.
+    if program.device or n_differing > 2 + _FEW * n_events:
+        raise ValueError(f"Nothing was written, since {verdict}.")
+    return [f"The export rounds its scores in its own way, so {verdict}."]
 
 
 def reference_of(model: Any, described: Described, rows: Any) -> Reference:

@@ -14,7 +14,7 @@ from paretolearn.data.table import listed
 from paretolearn.runtime.files import write_atomically
 from paretolearn.runtime.numerics import float_defaults
 from paretolearn.targets import catalogue
-from paretolearn.targets.checking import Agreement, Reference, reference_of
+from paretolearn.targets.checking import Agreement, Reference, checked_stream, reference_of
 from paretolearn.targets.described import Described
 from paretolearn.targets.from_sklearn.describing import describe, unwrapped
 from paretolearn.targets.from_sklearn.foreign import foreign_name
@@ -135,6 +135,7 @@ def export_model(
             rows = made_up_rows(described, unwrapped(model)) if check is True else check
             reference = reference_of(model, described, rows)
             found = _checked(described, reference, target, rendered)
+            notes += checked_stream(described, target, rendered, reference.inputs.numbers)
             notes += target.measure(described, rendered, reference.inputs)
     _write_all(rendered.files)
     return Export(tuple(rendered.files), rendered.array_bytes, rendered.stack_bytes, found, notes)

@@ -23,6 +23,7 @@ from scipy import sparse
 from paretolearn.data.kinds.spelling import MISSING_MARKS, MISSING_WORDS
 from paretolearn.program.ops import Elementwise, OneHot, Op, Ordinal, Select, Terms
 from paretolearn.program.ops.feature import Feature
+from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.quantised import Quantised
 from paretolearn.program.records import Record
 from paretolearn.program.tracing import Traced, spelled
@@ -46,6 +47,17 @@ const answers = JSON.parse(readFileSync(0, "utf8")).map((row) => {
   const answer = model.predict(row);
   const predicted = names ? names.indexOf(JSON.stringify(answer)) : answer.map?.((a) => a ?? -1);
   return [predicted ?? answer, model.predictProba?.(row) ?? [model.anomalyScore?.(row)]];
+});
+process.stdout.write(JSON.stringify(answers));
+"""
+_DETECTING = """
+import { readFileSync } from "node:fs";
+import { Stream, classes } from "./model.mjs";
+
+const stream = new Stream();
+const answers = JSON.parse(readFileSync(0, "utf8")).map((samples) => {
+  stream.reset();
+  return samples.map((sample) => classes.indexOf(stream.detect(sample)));
 });
 process.stdout.write(JSON.stringify(answers));
 """
@@ -84,9 +96,15 @@ class JavaScript(Target):
             [*map(printer.expression, ops)]
             for ops in (program.readers, program.steps, [program.decision])
         )
+        firing = program.firing and printer.expression(program.firing)
         source = _templates().get_template("model.js.jinja")
         text = source.render(
-            model=model, readers=readers, steps=steps, decision=decision, kinds=printer.kinds
+            model=model,
+            readers=readers,
+            steps=steps,
+            decision=decision,
+            firing=firing,
+            kinds=printer.kinds,
         )
         return Rendered({path: text.encode()}, program.n_bytes)
 
@@ -102,19 +120,27 @@ class JavaScript(Target):
         if inputs.cells is not None:
             given = inputs.cells.astype(object).to_numpy()
             rows = [dict(zip(inputs.cells, map(_as_json, row), strict=True)) for row in given]
-        with TemporaryDirectory() as folder:
-            Path(folder, "model.mjs").write_bytes(*rendered.files.values())
-            Path(folder, "main.mjs").write_text(_MAIN)
-            done = subprocess.run(
-                ["node", "main.mjs"],
-                input=json.dumps(rows),
-                cwd=folder,
-                check=True,
-                capture_output=True,
-                errors="replace",
-            )
-        predicted, probabilities = zip(*json.loads(done.stdout), strict=True)
+        predicted, probabilities = zip(*_output_of(_MAIN, rendered, rows), strict=True)
         return Outputs.of(model, np.array(predicted), np.array(probabilities, dtype=float))
+
+    def detect(self, model: Described, rendered: Rendered, recordings: np.ndarray) -> np.ndarray:
+        return np.array(_output_of(_DETECTING, rendered, recordings.swapaxes(1, 2).tolist()))
+
+
+def _output_of(main: str, rendered: Rendered, given: Any) -> Any:
+    """What a script that imports the export writes, as JSON, when it reads `given`."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "model.mjs").write_bytes(*rendered.files.values())
+        Path(folder, "main.mjs").write_text(main)
+        done = subprocess.run(
+            ["node", "main.mjs"],
+            input=json.dumps(given),
+            cwd=folder,
+            check=True,
+            capture_output=True,
+            errors="replace",
+        )
+    return json.loads(done.stdout)
 
 
 class _Printer:
@@ -152,6 +178,8 @@ class _Printer:
             fields = op.__getstate__() | {"width": getattr(op, "width", None)}
         if isinstance(op, Quantised):
             fields["data"] = b64encode(op.data.tobytes()).decode()
+        elif isinstance(op, WindowReader):
+            fields["read_channels"] = op.read_channels
         elif isinstance(op, OneHot | Ordinal):
             fields["spellings"] = [
                 self.model.spellings.get((op.column, value), ()) for value in op.values

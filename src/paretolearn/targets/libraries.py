@@ -30,7 +30,10 @@ class Arduino(IntegerC):
         context = {"name": name, "program": program, "device": DEVICES[str(program.device)]}
         context |= {"width": width, "texts": text_columns(program), "names": len(model.names)}
         files = {f"src/{file.name}": content for file, content in rendered.files.items()}
-        sketch = "stream" if getattr(program.readers[0], "streaming", False) else "sketch"
+        detects = program.firing and program.firing.is_costed
+        sketch = (
+            "stream" if detects or getattr(program.readers[0], "streaming", False) else "sketch"
+        )
         for file, template in [
             ("library.properties", "library.properties.jinja"),
             ("library.json", "library.json.jinja"),

@@ -110,6 +110,11 @@ class Target(ABC):
     def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
         """Run the very files, as a caller would."""
 
+    def detect(self, model: Described, rendered: Rendered, recordings: np.ndarray) -> Any:
+        """What the files' stream gives for each sample of (recordings x channels x samples): a
+        class or -1. It is reset before each recording. None if the language has no streams."""
+        return None
+
     def measure(self, model: Described, rendered: Rendered, inputs: Inputs) -> list[str]:
         """Notes on what the files take where they will run."""
         return []

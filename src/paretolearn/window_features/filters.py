@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from paretolearn.program.ops.dilated import (
-    MOST_CHANNELS,
     MOST_DILATION,
     N_TAPS,
     PATTERNS,
@@ -37,9 +36,7 @@ def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Wi
     pairs = sorted(combinations(range(n_channels), 2), key=lambda pair: pair[1] - pair[0])
     bank = replace(bank, pairs=tuple(pairs[: _PAIRS_FOR_A_CHANNEL * n_channels]))
     # A vector's magnitude is all that its turns leave alone, so it gets half of its filters.
-    shares = np.repeat([1.0, 6, 1], [n_channels, len(bank.vectors), len(bank.pairs)])[
-        :MOST_CHANNELS
-    ]
+    shares = np.repeat([1.0, 6, 1], [n_channels, len(bank.vectors), len(bank.pairs)])
     count = min(count, _MOST_OUTPUTS_OF_ALL // min(length, _MOST_OUTPUTS))
     filters = []
     for signal in rng.choice(len(shares), count, p=shares / shares.sum()).tolist():

@@ -68,12 +68,13 @@ def emulate(
     answer_type: str = "int",
     *,
     rows_in_flash: bool = False,
+    timed: bool = True,
 ) -> Emulated:
     """Call ``int entry(const void *row)`` on each of `rows`, which are passed as their bytes.
 
     With `n_out`, the function also takes a pointer to that many bytes. Its `answer_type` may also
     be int32_t. With `rows_in_flash`, AVR passes a ``const __flash`` pointer. Raises
-    `CalledProcessError` if `files` do not build.
+    `CalledProcessError` if `files` do not build. Unless it is `timed`, only its answers count.
     """
     octets = np.ascontiguousarray(rows).reshape(len(rows), -1).view(np.uint8)
     with TemporaryDirectory() as name:
@@ -85,7 +86,7 @@ def emulate(
         )
         program = linked(device, main, objects, folder)
         flash, static = np.subtract(sizes_of(program), _sizes_of_nothing(device)).tolist()
-        build = Build(objects, program, entry, flash, answer_type)
+        build = Build(objects, program, entry, flash, answer_type, timed)
         runs = device.emulator.run(device, build, octets, n_out, rows_in_flash)
     return Emulated(flash, static + runs.stack, *runs[1:])
 

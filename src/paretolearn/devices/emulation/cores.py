@@ -131,7 +131,8 @@ class _Machine:
         self._trace: list[int] = []
         self._blocks: dict[int, tuple[int, int, int]] = {}
         self._lowest = _STACK_TOP
-        self._unicorn.hook_add(unicorn.UC_HOOK_BLOCK, self._enter)
+        if build.timed:
+            self._unicorn.hook_add(unicorn.UC_HOOK_BLOCK, self._enter)
 
     def call(self, row: np.ndarray, n_out: int) -> tuple[int, int, np.ndarray, int]:
         """Its answer, cycles, outputs and instructions."""

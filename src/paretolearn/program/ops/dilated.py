@@ -21,9 +21,9 @@ PATTERNS = tuple(combinations(range(N_TAPS), 3))
 """The 84 ways to choose the taps that are doubled."""
 
 # A filter's entry in C has just enough bits for these.
-MOST_DILATION, MOST_STEPS, MOST_CHANNELS = 127, 1023, 512
+MOST_DILATION, MOST_OUTPUTS, LONGEST_STEP, MOST_THRESHOLDS = 127, 1023, 128, 8
 FILTER_BYTES, THRESHOLD_BYTES = 6, 2
-_LARGEST_MANTISSA, _LARGEST_EXPONENT = 2**11 - 1, 7
+_LARGEST_MANTISSA, _LARGEST_EXPONENT = 2**12 - 1, 7
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,24 @@ class FilterCount(Feature):
         n_phases, rest = divmod(self.dilation, self.step)
         return n_outputs if rest else min(n_outputs, n_phases)
 
+    def packed(self, thresholds: Sequence[int]) -> list[int]:
+        """Its words in C with these `thresholds`, as dilated.c.jinja describes them."""
+        n_outputs, log_step = len(self.times), self.step.bit_length() - 1
+        fits = (
+            self.dilation <= MOST_DILATION
+            and n_outputs <= MOST_OUTPUTS
+            and self.step <= LONGEST_STEP
+        )
+        if not fits or storable(thresholds).tolist() != [*thresholds]:
+            raise ValueError(f"C has too few bits for the filter {self}.")
+        sizes = n_outputs - 1 | log_step << 10 | len(thresholds) - 1 << 13
+        taps = (
+            sum(N_TAPS - 3 + i - tap << 3 * i for i, tap in enumerate(self.doubled))
+            | self.dilation << 9
+        )
+        exponents = _exponents(np.array(thresholds))
+        return [sizes, taps, *((thresholds >> exponents << 3 | exponents) & 0xFFFF).tolist()]
+
     @classmethod
     def example(cls, shape: Shape, rng: np.random.Generator) -> Self:
         most = min(max((shape[1] - 1) // (N_TAPS - 1), 1), MOST_DILATION)
@@ -102,7 +120,7 @@ class FilterCount(Feature):
 
 
 def storable(thresholds: ArrayLike) -> np.ndarray:
-    """Each rounded down to what C keeps: 11 bits and a sign, shifted left by up to 7 bits."""
+    """Each rounded down to what C keeps: 12 bits and a sign, shifted left by up to 7 bits."""
     largest = _LARGEST_MANTISSA << _LARGEST_EXPONENT
     whole = np.clip(np.floor(thresholds), -largest, largest).astype(np.int32)
     return whole >> _exponents(whole) << _exponents(whole)

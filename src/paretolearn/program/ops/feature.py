@@ -5,6 +5,7 @@ No scan needs the window's mean, or looks ahead. So a stream can run it as the s
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from math import gcd
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ LONGEST_WINDOW = 32_767
 STEPS_PER_OCTAVE = 64
 MOST_HOPS = 128
 """In a feature that overlapping windows share. C holds their number in 7 bits."""
+_USUAL_MOST_TIMES = 1000  # every kernel has room for this many
 
 
 class Samples(Protocol):
@@ -123,11 +125,16 @@ class Feature(Op):
         return 1 if rest or hop % self.step or count > MOST_HOPS else count
 
     def in_whole_hops(self, hop: int) -> Self:
-        """The same from a later `start`, if that lets windows a `hop` apart share its work."""
-        if not (rest := len(self.times) * self.step % hop):
+        """The same from a later `start` and at a `step` that divides `hop`, if that lets windows
+        which are a hop apart share its work, and leaves less to do for each."""
+        step, end = gcd(self.step, hop), self.times[-1] + 1
+        start = self.start + (end + step - 1 - self.start) % hop
+        if (start, step) == (self.start, self.step):
             return self
-        later = replace(self, start=self.start + rest)
-        return later if later.n_hops(hop) > 1 else self
+        shared = replace(self, start=start, step=step, stop=end if step < self.step else self.stop)
+        is_within_limits = len(shared.times) <= max(len(self.times), _USUAL_MOST_TIMES)
+        is_quicker = shared.n_hops(hop) > 1 and hop // step < len(self.times)
+        return shared if is_within_limits and is_quicker else self
 
     @property
     def words(self) -> dict[str, Any]:

@@ -83,10 +83,14 @@ class Firing(Op):
         """``NAME_detect`` and ``NAME_reset`` are measured with the reader, which pays for them."""
         return {"state": Work("fire", ram=self.state[0].n_bytes)}
 
+    @property
+    def table(self) -> np.ndarray:
+        """What its kernel reads."""
+        return words(len(self.is_event), *self.settings, self.is_event)
+
     def calls(self, site: Site) -> Iterator[Call]:
-        count = len(self.is_event)
+        count, table = len(self.is_event), self.table
         kernel = Kernel.of(Firing, "fire", of_one_score=site.shape == (1,))
-        table = words(count, *self.settings, self.is_event)
         yield Call(
             kernel, {"class": count}, len(table), lambda: table, returns=True, output="state"
         )

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from paretolearn.program.kernels import Work
 from paretolearn.program.ops.op import Reader
 
 
@@ -66,6 +67,11 @@ class WindowReader(Reader):
     def streamed(self) -> Self:
         """Itself, costed as a stream."""
         return self if self.streaming else replace(self, streaming=True)  # type: ignore[call-arg]
+
+    @property
+    def longest_call(self) -> dict[Any, Work]:
+        """At least the work of any one call of ``NAME_slide``. That of a whole hop always is."""
+        return self.work
 
     @staticmethod
     def hop_near(wanted: float) -> int:

@@ -2,27 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import accumulate, groupby, product, takewhile
+from functools import cached_property
+from itertools import groupby
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 
 from paretolearn.devices import Device
 from paretolearn.program.kernels import LARGEST, MISSING, Case, Work
-from paretolearn.program.ops.dilated import FILTER_BYTES, THRESHOLD_BYTES, FilterCount
-from paretolearn.program.ops.feature import STEPS_PER_OCTAVE, Feature
+from paretolearn.program.ops.dilated import FilterCount
+from paretolearn.program.ops.feature import Feature
+from paretolearn.program.ops.levels import Mean
 from paretolearn.program.ops.op import State
+from paretolearn.program.ops.window_forms import Form
+from paretolearn.program.ops.window_layout import Layout
 from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.records import stored_classes
 
 MOST_VALUES = 2**16
 """In a window, over all channels. C holds their positions in 16 bits."""
-BLOCK = 16
-"""A stream gathers this many samples, and then runs each scan over them."""
 
 _SAMPLES_AT_ONCE = 2**18
-_SCAN_BYTES, _FEATURE_BYTES = 12, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +54,6 @@ class Windows(WindowReader):
         return len(self.features)
 
     @cached_property
-    def scans(self) -> list[Feature]:
-        return list(dict.fromkeys(feature.scan for feature in self.features))
-
-    @cached_property
-    def filters(self) -> list[tuple[int, ...]]:
-        return list(dict.fromkeys(scan.taps for scan in self.scans if scan.taps))
-
-    @cached_property
-    def delays(self) -> dict[int, int]:
-        """The `signals` that it reads, in order, and how far it looks back in each."""
-        reaches = sorted((channel, scan.reach) for scan in self.scans for channel in scan.channels)
-        return dict(reaches)
-
-    @cached_property
     def sources(self) -> list[tuple[int, ...]]:
         """For each of `signals`, the channels that it is made of."""
         return [*((channel,) for channel in range(len(self.channels))), *self.vectors, *self.pairs]
@@ -74,7 +61,8 @@ class Windows(WindowReader):
     @cached_property
     def read_channels(self) -> list[int]:
         """The caller's channels that any feature depends on, in order."""
-        return sorted({channel for signal in self.delays for channel in self.sources[signal]})
+        signals = {signal for feature in self.features for signal in feature.channels}
+        return sorted({channel for signal in signals for channel in self.sources[signal]})
 
     @property
     def signal_names(self) -> list[str]:
@@ -83,23 +71,8 @@ class Windows(WindowReader):
         return [wordings[len(names)].format(*names) for names in named]
 
     @property
-    def lines(self) -> dict[int, int]:
-        """A stream holds, for each channel in turn, its delay and then its block, which is here."""
-        ends = accumulate(delay + BLOCK for delay in self.delays.values())
-        return {channel: end - BLOCK for channel, end in zip(self.delays, ends, strict=True)}
-
-    @property
-    def line_length(self) -> int:
-        return sum(self.delays.values()) + BLOCK * len(self.delays)
-
-    @property
     def state(self) -> tuple[State, ...]:
-        return (
-            State("time", "uint16"),
-            State("lines", "int16", (self.line_length,)),
-            State("features", "int16", (self.width,)),
-            State("totals", "uint32", (len(self.scans),)),
-        )
+        return self.layout("slide" if self.hop else "stream").state
 
     @property
     def names(self) -> list[str]:
@@ -115,8 +88,8 @@ class Windows(WindowReader):
         return replace(self, features=tuple(self.features[i] for i in positions))
 
     def with_hop(self, hop: int) -> Self:
-        """If windows overlap by much, features lose less than a hop of their oldest samples, so
-        that they can share their work. Their number and their order stay."""
+        """If windows overlap by much, features are changed a little so that they can share their
+        work: see `Feature.in_whole_hops`. Their number and their order stay."""
         is_short = hop <= self.length // 4
         features = tuple(each.in_whole_hops(hop) if is_short else each for each in self.features)
         return replace(self, features=features, hop=hop)
@@ -144,82 +117,99 @@ class Windows(WindowReader):
                 X[start : start + size, column] = values
         return X
 
-    def scan_fields(self, scan: Feature, streaming: bool) -> tuple[int, ...]:
-        """Those of its ``struct scan`` in C. A window is interleaved, and a stream has `lines`."""
-        places = self.lines if streaming else {channel: channel for channel in self.delays}
-        spacing, origin = (1, 0) if streaming else (len(self.channels), scan.channel)
-        first_tap = sum(map(len, takewhile(lambda taps: taps != scan.taps, self.filters)))
-        other = scan.argument(
-            lambda c, lag: places[c] - places[scan.channel] - lag * spacing, first_tap
-        )
-        first, last = (origin + time * spacing for time in (scan.times[0], scan.times[-1]))
-        return first, last, scan.step * spacing, scan.lag * spacing, spacing, other
+    def layout(self, form: str) -> Layout:
+        """Its features in the `Form` of that name."""
+        return Layout(self.features, self._form._replace(name=form))
+
+    @cached_property
+    def _form(self) -> Form:
+        """The one that is costed."""
+        name = "window" if not self.streaming else "slide" if self.hop else "stream"
+        return Form(name, self.length, len(self.channels), len(self.vectors), self.hop)
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The arrays on the stack of a call on a whole window."""
+        return sum(work.ram for work in replace(self, streaming=False).work.values())
 
     @cached_property
     def work(self) -> dict[Any, Work]:  # type: ignore[override]
-        """A stream's includes the caller's sample, and a plain loop that fills and pushes it."""
-        n_channels, length = self.shape
-        own = Work("windows", {"window": 1}, {"window": 1})
-        if self.streaming:
-            code = {"stream": 1, "loop over channels": int(n_channels > 1)}
-            loops = {"stream": 1, "block": -(-length // BLOCK), "sample": length}
-            loops |= {"value": n_channels * length} if n_channels > 1 else {"only value": length}
-            own = Work("windows", code, loops, ram=2 * n_channels)
-        return {"own": own} | {k: w for f in self.features for k, w in self.work_for(f).items()}
+        form, filters = self._form, self.layout(self._form.name).filters
+        work: dict[Any, Work] = {"own": form.own_work}
+        for position, feature in enumerate(self.features):
+            work |= form.work_for(feature)
+            work["feature", position] = work.pop(("feature", feature))  # two may be equal
+        # Only here is it known whether a filter has several thresholds, and how often it runs.
+        for number, (first, *others) in enumerate(filters):
+            work.pop(("scan", first.scan), None)
+            work["filter", number] = form.filter_work(first.scan, stores=bool(others))
+        return work
 
     def work_for(self, feature: Feature) -> dict[Any, Work]:
-        """What one of its features needs. Features share the pieces that have the same key."""
-        return _work_for(feature, self.length, self.streaming)
+        """The most that one of its features needs. Features share the pieces with the same key."""
+        return self._form.work_for(feature)
 
     @classmethod
     def cases(cls, device: Device, rng: np.random.Generator) -> Iterator[Case]:
         """Each kind of feature alone, in long and in short loops; and then all kinds together."""
-        kinds = [kind for kind in stored_classes(Feature) if hasattr(kind, "kernel")]
+        kinds: list[Any] = [kind for kind in stored_classes(Feature) if hasattr(kind, "kernel")]
         # The window's shape, and each feature's step. 3 and 7 features leave the most padding.
         sizes = [((1, 256), [1, 4, 64]), ((9, 32), [4, 8, 16]), ((5, 50), [1, 4, 16] * 2 + [16])]
-        sets = [([kind], *size) for kind in kinds for size in sizes]
+        sets = [([kind], *size, 0, 0) for kind in kinds for size in sizes]
         shapes = [(1, 400), (2, 32), (4, 50), (9, 20), (9, 64)]
-        sets += [(kinds, shape, [1, 4, 16, 64] * n) for shape in shapes for n in (1, 8)]
-        sets += [(kinds, (1, 400), [64] * 15)]  # most blocks of a stream pass these by
-        for (some, shape, steps), streaming in product(sets, (False, True)):
-            examples = (some[rng.integers(len(some))].example(shape, rng).every(s) for s in steps)
-            names, zeros, ones = ((value,) * shape[0] for value in ("", 0.0, 1.0))
-            features = tuple(dict.fromkeys(feature for feature in examples if feature.times))
-            reader = cls(names, shape[1], features, zeros, ones, streaming)  # type: ignore[arg-type]
-            yield Case(reader, _slowest_windows(shape, rng))
+        sets += [(kinds, shape, [1, 4, 16, 64] * n, 0, 0) for shape in shapes for n in (1, 8)]
+        sets += [(kinds, (1, 400), [64] * 15, 0, 0)]  # most blocks of a stream pass these by
+        for shape, steps in [((1, 200), [1]), ((3, 100), [1, 2, 4] * 2), ((2, 90), [8] * 9)]:
+            sets += [([FilterCount], shape, steps, 0, 0)] * 2
+            sets += [([FilterCount, Mean], shape, steps * 3, 0, 0)]
+        derived = [
+            ((9, 24), 3, 0),
+            ((9, 20), 0, 7),
+            ((6, 30), 2, 3),
+            ((3, 99), 1, 0),
+            ((2, 40), 0, 1),
+        ]
+        sets += [([Mean, FilterCount], shape, [4] * 12, *counts) for shape, *counts in derived]
+        for number, (some, shape, steps, n_vectors, n_pairs) in enumerate(sets):
+            reader = cls._example(some, shape, steps, n_vectors, n_pairs, rng)
+            hop = [8, 16, 4, shape[1] // 2, 12, shape[1] + 5, 32][number % 7]
+            forms = [reader, reader.streamed, reader.streamed.with_hop(hop)]
+            if len(some) == 1 and shape in ((1, 256), (9, 32)):  # one size of each kind slides
+                del forms[-1]
+            for form in forms:
+                ram = sum(work.ram for work in form.work.values())
+                ram += 2 * prod(shape) * (not form.streaming)
+                if not device.capacity or ram <= device.capacity[1]:
+                    yield Case(form, _slowest_windows(shape, rng))
 
-
-@lru_cache(maxsize=2**13)
-def _work_for(feature: Feature, length: int, streaming: bool) -> dict[Any, Work]:
-    scan, times, n_blocks = feature.scan, feature.times, -(-length // BLOCK)
-    form = "stream" if streaming else "window"
-    if isinstance(scan, FilterCount):
-        n, n_chains = len(times), scan.n_chains(len(times))
-        loops = {"call": 1, "sample": n, "chain": n_chains}
-        return {
-            ("feature", feature): Work("filter", {}, {"compared": n}, THRESHOLD_BYTES, ram=2),
-            ("scan", scan): Work("filter", {}, loops, FILTER_BYTES),
-            ("code", "filter"): Work("filter", {"code": 1}),
-        }
-    n_calls = len({time // BLOCK for time in times}) if streaming else 1
-    loops = {"call": n_calls, "sample": len(times), "tap": len(times) * len(scan.taps)}
-    n_halvings = max(feature.largest_logged.bit_length() - STEPS_PER_OCTAVE.bit_length(), 0)
-    finishing = {feature.finish: 1, "bit": feature.shift, "halving": n_halvings}
-    listed, total = {f"{form} scan": 1}, sum(state.n_bytes for state in scan.state)
-    visits = {"visit": n_blocks * streaming}
-    work = {
-        ("feature", feature): Work("windows", {}, finishing, _FEATURE_BYTES, ram=2),
-        ("listed", scan): Work("windows", listed, listed | visits, _SCAN_BYTES, total),
-        ("scan", scan): Work(scan.kernel, {}, loops),
-        ("code", scan.kernel): Work(scan.kernel, {"code": 1}, frame=form),
-        ("taps", scan.taps): Work("windows", table_bytes=len(scan.taps)),
-    }
-    # A channel's block, and each sample of its delay: a long line also serves short lags.
-    line = Work("windows", {"line": 1}, {"store": length, "move": BLOCK * n_blocks}, ram=2 * BLOCK)
-    delay = Work("windows", {}, {"move": n_blocks}, ram=2)
-    for channel in scan.channels if streaming else ():
-        work |= {(channel, lag): delay if lag else line for lag in range(scan.reach + 1)}  # type: ignore[misc]
-    return work
+    @classmethod
+    def _example(
+        cls,
+        kinds: list[type[Feature]],
+        shape: tuple[int, int],
+        steps: list[int],
+        n_vectors: int,
+        n_pairs: int,
+        rng: np.random.Generator,
+    ) -> Self:
+        """With a random feature at each of `steps`. Some filters get more thresholds."""
+        n_channels, length = shape
+        vectors, pairs = (
+            tuple(tuple(rng.permutation(n_channels)[:size].tolist()) for _ in range(count))
+            for size, count in ((3, n_vectors), (2, n_pairs))
+        )
+        features: list[Feature] = []
+        for step in steps:
+            kind = kinds[rng.integers(len(kinds))]
+            features.append(
+                kind.example((n_channels + n_vectors + n_pairs, length), rng).every(step)
+            )
+            if isinstance(last := features[-1], FilterCount) and len(steps) > 1:
+                features += [replace(last, threshold=i) for i in range(rng.choice([0, 0, 1, 3]))]
+        usable = dict.fromkeys(feature for feature in features if feature.times)
+        ordered = tuple(sorted(usable, key=lambda feature: isinstance(feature, FilterCount)))
+        names, zeros, ones = ((value,) * n_channels for value in ("", 0.0, 1.0))
+        return cls(names, length, ordered, zeros, ones, vectors=vectors, pairs=pairs)  # type: ignore[arg-type]
 
 
 def _slowest_windows(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from paretolearn.devices import DEVICES, Device
-from paretolearn.program.costs import footprint
+from paretolearn.program.costs import footprint, longest_call
 from paretolearn.program.kernels import MISSING, TOP, Call
 from paretolearn.program.lowering import Plan, plan
 from paretolearn.program.ops.quantise import Entry, Quantise
@@ -29,11 +29,15 @@ def print_integer_c(model: Described, stem: str) -> Sources:
     endings += ["_selected"] * bool(reader.computes or getattr(reader, "select", None))
 
     def footprint_with(**settings: Any) -> Any:
-        return footprint(replace(program, readers=(replace(reader, **settings),)), device)
+        readers = (replace(reader, **settings),)
+        return footprint(replace(program, readers=readers, firing=None), device)
 
     context = context_of(model, stem)
     context |= {"entries": entries_of(program), "endings": endings}
-    context["stream_state"] = [state for op in program.ops for state in op.state]
+    if program.firing:
+        context["firing_plan"] = plan(program, device, is_selected=True, fires=True)
+        context["detecting"] = footprint(program.streamed, device)
+        context["longest_call"] = longest_call(program, device)
     c = Code(device, **context, texts=text_columns(program), footprint_with=footprint_with)
     plans = {
         ending: [

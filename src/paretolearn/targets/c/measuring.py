@@ -10,10 +10,12 @@ from paretolearn.devices.emulation import Emulated, emulate, missing_tools, vers
 from paretolearn.program.costs import footprint
 from paretolearn.program.ops import Reader
 from paretolearn.program.ops.terms import PROMISED_LENGTH
+from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.program import Program
 from paretolearn.program.tokens import normalised
 from paretolearn.targets.c.integers import converted, values_of
 from paretolearn.targets.c.source import Source
+from paretolearn.targets.c.streams import emulated_events, emulated_hops
 from paretolearn.targets.c.syntax import prefix_of
 from paretolearn.targets.described import Described
 from paretolearn.targets.target import Inputs, Outputs
@@ -21,6 +23,7 @@ from paretolearn.targets.target import Inputs, Outputs
 # A few seconds in the emulator.
 _CYCLES_IN_ALL = 5_000_000
 _MOST_ROWS = 200
+_STREAMED_VALUES = 8000  # they have to fit in the flash of an AVR
 
 _WITH_TEXTS = """
 #include "{stem}.h"
@@ -49,12 +52,15 @@ def notes(model: Described, files: dict[str, str], inputs: Inputs, expected: Out
         return [f"That was not measured, since every text has over {PROMISED_LENGTH} characters."]
     try:
         found, predicted = emulated(program, files, converted(model, values[taken]), texts[taken])
+        is_right = (predicted == expected.predicted[taken]).all()
+        if program.firing:
+            is_right &= _fires_alike(program, files, inputs.numbers[taken])
     except CalledProcessError as error:
         cause = error.stderr.strip().splitlines()[-2:][0]
         return [f"That was not measured, since the build failed: {cause}"]
     except ValueError as error:
         return [f"That was not measured. {error}"]
-    if (predicted != expected.predicted[taken]).any():
+    if not is_right:
         raise ValueError(
             f"Nothing was written, since {version_of(device)} builds code that gives wrong answers."
         )
@@ -62,6 +68,12 @@ def notes(model: Described, files: dict[str, str], inputs: Inputs, expected: Out
     if np.greater(found.footprint, promise).any():
         said.append(f"That is more than the promise, which is for {device.measured['compiler']}.")
     return said
+
+
+def _fires_alike(program: Program, files: dict[str, str], windows: np.ndarray) -> bool:
+    """Whether the device's stream fires the program's events, on some `windows` in a row."""
+    recording = np.hstack([*windows[: max(_STREAMED_VALUES // windows[0].size, 2)]])
+    return np.array_equal(emulated_events(program, files, recording), program.detect(recording))
 
 
 def emulated(
@@ -93,9 +105,16 @@ def emulated(
             n_labels,
             answer_type,
         )
-    return found, found.outputs.view(np.int8) if n_labels else program.decision.from_answers(
-        found.answers
+    answers = (
+        found.outputs.view(np.int8) if n_labels else program.decision.from_answers(found.answers)
     )
+    reader = program.readers[0]
+    if (
+        isinstance(reader, WindowReader) and reader.streaming and reader.hop
+    ):  # it is costed by the hop
+        fires = program.firing is not None
+        found = emulated_hops(reader, device, files, rows, fires, n_labels=n_labels)
+    return found, answers
 
 
 def emulated_reader(

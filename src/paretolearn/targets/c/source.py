@@ -92,6 +92,9 @@ def context_of(model: Described, stem: str, real: str = "") -> dict[str, Any]:
         "answer_type": program.decision.answer_type(real),
         "has_probabilities": program.decision.has_probabilities,
         "score_type": program.decision.has_score and (real or "int16_t"),
+        "stream_state": [
+            state for op in (*program.ops, program.firing) if op for state in op.state
+        ],
         "digest": f"0x{digest((program, [*map(str, model.names)]))[:8].upper()}ul",
     }
 

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -52,37 +53,50 @@ class _Compiled(Target):
     def _passed(self, model: Described, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and the strings of each row, as a caller passes them."""
 
-    def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
-        files, (numbers, strings) = self.sources(rendered), self._passed(model, inputs)
-        source, n_rows = Path(next(iter(files))), len(numbers)
-        cells = b"".join(cell.replace("\0", " ").encode() + b"\0" for cell in strings.flat)
-        main = (
-            templates()
-            .get_template("main.c.jinja")
-            .render(
-                {"model": model, "stem": source.stem, "name": prefix_of(source.stem)},
-                number_type=C_TYPES[numbers.dtype.name],
-                sizes=(
-                    n_rows,
-                    numbers.size // n_rows,
-                    strings.shape[1],
-                    numbers.nbytes + len(cells),
-                ),
-            )
-        )
+    @abstractmethod
+    def _samples(self, model: Described, recordings: np.ndarray) -> np.ndarray:
+        """In the type that ``NAME_detect`` takes."""
+
+    def _outputs(
+        self, template: str, rendered: Rendered, inputs: bytes, **context: Any
+    ) -> np.ndarray:
+        """The doubles that the ``main`` in `template` writes, when it is built with the export."""
+        files = self.sources(rendered)
+        stem = Path(next(iter(files))).stem
+        main = templates().get_template(template).render(context, stem=stem, name=prefix_of(stem))
         with TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "model").mkdir()
-            for file, text in zip(("model.c", f"{source.stem}.h"), files.values(), strict=True):
+            for file, text in zip(("model.c", f"{stem}.h"), files.values(), strict=True):
                 (folder / "model" / file).write_text(text, "utf-8")
             (folder / "main.c").write_text(main, "utf-8")
-            (folder / "inputs").write_bytes(numbers.tobytes() + cells)
+            (folder / "inputs").write_bytes(inputs)
             build = [*self.compiler, "main.c", "model/model.c", "-o", "main", "-lm"]
             for command in (build, [str(folder / "main")]):
                 subprocess.run(
                     command, cwd=folder, check=True, capture_output=True, errors="replace"
                 )
-            answers = np.fromfile(folder / "outputs").reshape(n_rows, -1)
+            return np.fromfile(folder / "outputs")
+
+    def detect(self, model: Described, rendered: Rendered, recordings: np.ndarray) -> np.ndarray:
+        samples = self._samples(model, recordings).swapaxes(1, 2)
+        sample_type = C_TYPES.get(samples.dtype.name, f"{samples.dtype}_t")
+        context = {"shape": recordings.shape, "sample_type": sample_type}
+        answers = self._outputs("detect.c.jinja", rendered, samples.tobytes(), **context)
+        return answers.astype(int).reshape(len(recordings), -1)
+
+    def run(self, model: Described, rendered: Rendered, inputs: Inputs) -> Outputs:
+        numbers, strings = self._passed(model, inputs)
+        cells = b"".join(cell.replace("\0", " ").encode() + b"\0" for cell in strings.flat)
+        n_rows, content = len(numbers), numbers.tobytes() + cells
+        answers = self._outputs(
+            "main.c.jinja",
+            rendered,
+            content,
+            model=model,
+            number_type=C_TYPES[numbers.dtype.name],
+            sizes=(n_rows, numbers.size // n_rows, strings.shape[1], len(content)),
+        ).reshape(n_rows, -1)
         probabilities, predicted = np.hsplit(
             answers, [len(model.names) + model.program.decision.has_score]
         )
@@ -109,6 +123,9 @@ class C(_Compiled):
         with np.errstate(over="ignore"):  # a window's channels are interleaved
             return np.moveaxis(inputs.numbers, 1, -1).astype(self.dtype), inputs.strings
 
+    def _samples(self, model: Described, recordings: np.ndarray) -> np.ndarray:
+        return recordings.astype(self.dtype)
+
 
 class IntegerC(_Compiled):
     """The machine's own compiler checks its answers, and an emulator its promise."""
@@ -130,6 +147,9 @@ class IntegerC(_Compiled):
 
     def _passed(self, model: Described, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         return values_of(model, inputs)
+
+    def _samples(self, model: Described, recordings: np.ndarray) -> np.ndarray:
+        return model.program.readers[0].integers(recordings).astype(np.int16)  # type: ignore[attr-defined]
 
     def measure(self, model: Described, rendered: Rendered, inputs: Inputs) -> list[str]:
         outputs = self.run(model, rendered, inputs)

@@ -63,7 +63,9 @@ def describe(model: Any) -> Described:
     check_is_fitted(inner)  # a threshold around a fitted model needs no fit of its own
     if isinstance(model, WindowEstimator):
         search, labels = model._selected[0], model.schema_.labels
-        described = Described(search.model_, np.array(labels) if labels else _names(search))
+        described = Described(
+            search.model_.exported, np.array(labels) if labels else _names(search)
+        )
     else:
         described = _of_table(model) if isinstance(model, TableEstimator) else _of_array(model)
     return replace(described, margin=getattr(_search_in(model), "_margin", None))

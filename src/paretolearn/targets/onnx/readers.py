@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paretolearn.program.kernels import LARGEST
 from paretolearn.program.ops import Calendar, Numbers, OneHot, Ordinal, Row, Terms
 from paretolearn.program.ops.feature import (
     STEPS_PER_OCTAVE,
@@ -137,8 +138,22 @@ def features_in(g: Graph, reader: Windows, windows: str) -> str:
     raised = g.Mul(g.Sub(g.cast(windows, np.float32), offsets), scales)
     raised = g.cast(g.Add(raised, g.constant(32768.5, np.float32)), np.float64)
     integers = g.Sub(g.Clip(g.Floor(raised), _double(g, 0), _double(g, 65535)), _double(g, 32768))
-    values = [_feature(g, feature, integers) for feature in reader.features]
+    signals = _signals(g, reader, integers)
+    values = [_feature(g, feature, signals) for feature in reader.features]
     return g.cast(g.Squeeze(g.Concat(*values, axis=_CHANNELS), [_SAMPLES]), g.dtype)
+
+
+def _signals(g: Graph, reader: Windows, integers: str) -> str:
+    """As `Windows.signals`."""
+    signals = [integers]
+    for vector in reader.vectors:
+        own = g.Gather(integers, [*vector], axis=_CHANNELS)
+        length = g.Floor(g.Sqrt(g.ReduceSum(g.Mul(own, own), [_CHANNELS])))
+        signals.append(g.Min(length, _double(g, LARGEST)))
+    for pair in reader.pairs:
+        total = g.ReduceSum(g.Gather(integers, [*pair], axis=_CHANNELS), [_CHANNELS])
+        signals.append(g.Floor(g.Div(total, _double(g, 2))))
+    return g.Concat(*signals, axis=_CHANNELS) if len(signals) > 1 else integers
 
 
 def _feature(g: Graph, feature: Feature, integers: str) -> str:
