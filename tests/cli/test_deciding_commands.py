@@ -1,6 +1,7 @@
 import io
 import json
 from functools import cache
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -143,3 +144,23 @@ def test_the_commands_serve_a_priced_run(cli):
     assert all(title in page for title in ("What it promises", "The weights", "model.js"))
     refusal = cli("fit old.csv --target fate --prices prices.csv --increasing months", 2).stderr
     assert "--prices and --increasing or --decreasing belong to different searches" in refusal
+
+
+def test_a_scorecard_is_printed_and_saved_with_the_users_text_as_text(cli):
+    table_of(0).rename(columns={"plan": "=<i>plan"}).to_csv("old.csv", index=False)
+    flags = "--families scorecard --decreasing months --positive left --max-size 64"
+    assert "bins" in cli(f"fit old.csv --target fate {flags} --out run").stdout
+    assert "a threshold of 0.2" in cli("pick run --max-size 64 --threshold 0.2").stdout
+    cli("explain run --out card.html")
+    pages = [Path(name).read_text("utf-8") for name in ("card.html", "run/report.html")]
+    for text in (cli("explain run").stdout, *map(unescape, pages)):
+        assert "The answer is 'stayed' if the total is 41 or more" in text
+        assert "The probability of 'left' never rises as 'months' rises" in text
+        assert "rate of left" in text
+    assert all("ROC AUC" in page and "<i>plan" not in page for page in pages)
+    cli("explain run --out card.xlsx")
+    sheet = pd.read_excel("card.xlsx", engine="openpyxl").set_index("kind")
+    assert "=<i>plan" in sheet.loc["bin", "name"].tolist()
+    totals = sheet.loc["total"].set_index("points for stayed")
+    assert totals.loc[40, "probability of left"] == pytest.approx(0.2)
+    cli("explain run --out card.parquet")

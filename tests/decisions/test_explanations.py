@@ -15,6 +15,7 @@ from paretolearn.program.ops import (
     Classes,
     Conditions,
     Labels,
+    Log,
     Numbers,
     OneHot,
     Ordinal,
@@ -158,3 +159,53 @@ def test_a_model_that_reads_nothing_has_only_a_base():
     X = np.ones((5, 3))
     assert reasons_of(program, X).to_dict("list") == {BASE: [0.25] * 5}
     assert explainer_of(program, X).description().empty
+
+
+def test_a_set_of_categories_is_named_the_shorter_way():
+    program, categories = scorecard_program(), {"plan": ("basic", "gold", "silver")}
+    rules = Explainer(program, None, ("stay", "leave"), None, categories).scorecard().index
+    assert "plan is 'silver' or new or is missing" in rules
+    categories = {"plan": ("basic", "gold", "silver", "tin", "lead")}
+    rules = Explainer(program, None, ("stay", "leave"), None, categories).scorecard().index
+    assert "plan is not in ['basic', 'gold'] or is missing" in rules
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_rule_stands_beside_its_opposite_and_the_sum_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    X, none = rng.integers(4, size=(200, 2)).astype(float), np.zeros(0, int)
+    tests = Conditions(np.array([0, 0, 1]), np.float32([0.5, 1.5, 1.5]), none, none)
+    rules = Rules(rng.integers(np.arange(12) // 2 + 1), rng.integers(6, size=12))
+    sums = Affine(rng.normal(size=(12, 1)), np.ones(1))
+    program = Program((Row(2),), (tests, rules, sums), TwoClasses())
+    points, rows = (
+        explainer_of(program, X, names="ab").scorecard().iloc[:, 0],
+        pd.DataFrame(X, columns=[*"ab"]),
+    )
+    holds = {rule: rows.eval(rule).to_numpy() for rule in points.index.drop("always")}
+    total = points["always"] + sum(points[rule] * holds[rule] for rule in holds)
+    assert total == pytest.approx(program.scores(X)[:, 0])
+    assert not any((a != b).all() for a in holds.values() for b in holds.values())
+
+
+def test_a_linear_models_weights_give_its_logits():
+    X, program = customers()[:, :6], network(2, Classes(0.5), hidden=False)
+    first, last = program.steps
+    steps = Log(np.array([0]), np.float32([1.5])), replace(first, weights=first.weights[:6]), last
+    program = replace(program, readers=program.readers[:-1], steps=steps)
+    weights = explainer_of(program, X).description().loc["weight"]
+    assert weights.index.tolist() == [
+        "always",
+        "log(max(age, 0) + 1.5)",
+        "days from 1970-01-01 to since",
+        "weekday of since",
+        "plan is 'basic'",
+        "plan is 'gold'",
+        "owner is 'yes'",
+    ]
+    ages = np.log(np.nan_to_num(X[:, 0], nan=weights["value if missing"].iloc[1]) + 1.5)
+    inputs = np.column_stack([np.ones(len(X)), ages, X[:, 1:]])
+    assert inputs @ weights.filter(like="points").to_numpy() == pytest.approx(
+        0.5 * program.scores(X)
+    )
+    assert "weight" not in explainer_of(network(1, TwoClasses()), customers()).description().index

@@ -2,6 +2,7 @@
 
 import os
 from itertools import count
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from paretolearn.targets.c.measuring import emulated
 from paretolearn.targets.c.target import IntegerC
 from paretolearn.targets.described import Described
 from tests.devices.programs import FAMILIES, random_case
+from tests.targets.random_programs import scorecard_case
 
 N_SEEDS = int(os.environ.get("PARETOLEARN_DEVICE_SEEDS", 2))
 SHAPES = [
@@ -57,6 +59,19 @@ def test_a_device_answers_as_python_does_within_the_promise(device, family, sour
     )
     np.testing.assert_array_equal(predicted, model.program.predict(case.X[taken]))
     assert_kept(promise, found)
+
+
+@pytest.mark.parametrize("table", [False, True])
+def test_a_scorecard_keeps_its_whole_points_and_its_promise(device, table):
+    case = scorecard_case(device.hertz % 97, "unsure two", table=table)
+    program = lowered(case.model.program, device, case.X)
+    assert np.array_equal(program.steps[-1].points, case.model.program.steps[0].points)
+    model = replace(case.model, program=program)
+    files = IntegerC().sources(IntegerC().render(model, Path("model.c")))
+    values, texts = integers.values_of(model, case.inputs)
+    found, predicted = emulated(program, files, integers.converted(model, values), texts)
+    np.testing.assert_array_equal(predicted, program.predict(case.X))
+    assert_kept(footprint(program, device), found)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -36,7 +36,7 @@ def explain(
     reading: dict[str, Any],
 ) -> None:
     """Describe a RUN's picked point, or give each column's share of each row's score."""
-    from paretolearn.report import page, reasons
+    from paretolearn.report import cards, page, reasons
     from paretolearn.runtime.files import write_atomically
 
     is_page = out is not None and not data and out.suffix.lower() == ".html"
@@ -46,7 +46,7 @@ def explain(
     elif out and is_page:
         write_atomically(out, page.render_card(run).encode())
     elif out:
-        write(reasons.explainer_of(run, run.point).description().reset_index(), out)
+        write(cards.sheet_of(reasons.explainer_of(run, run.point)), out)
     else:
         _describe(run)
 

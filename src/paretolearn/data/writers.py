@@ -15,6 +15,7 @@ from paretolearn.runtime.files import write_atomically
 # A spreadsheet evaluates a cell that starts so, unless it is a lone sign or a plain number.
 _FORMULA = re.compile(r"(?![+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\Z|[+-]\Z)(\s*[=+\-@]|[\t\r])")
 _EXCEL_SHAPE = (2**20 - 1, 2**14)
+_ROWS_FOR_WIDTHS, _NARROWEST, _WIDEST = 200, 8, 60
 
 
 def as_text(table: pd.DataFrame, separator: str = ",") -> tuple[bytes, list[str]]:
@@ -55,6 +56,12 @@ def _as_workbook(table: pd.DataFrame) -> tuple[bytes, list[str]]:
                 for cell in row:
                     if isinstance(cell.value, str) and cell.value:
                         cell.data_type = "s"  # openpyxl takes a leading "=" for a formula
+            for cells in writer.book.active.iter_cols(
+                max_row=min(len(table) + 1, _ROWS_FOR_WIDTHS)
+            ):
+                lengths = [len(cell.value) for cell in cells if isinstance(cell.value, str)]
+                width = min(max([_NARROWEST, *lengths]) + 2, _WIDEST)
+                writer.book.active.column_dimensions[cells[0].column_letter].width = width
     except IllegalCharacterError:
         raise ValueError("A sheet cannot hold control characters. Write a .csv file.") from None
     return content.getvalue(), []

@@ -91,6 +91,15 @@ def _some_totals(totals: pd.DataFrame, step: int, cut: int) -> TextTable:
     return TextTable(["total", *totals.columns], rows)
 
 
+def sheet_of(explainer: Explainer) -> pd.DataFrame:
+    """`explain()` as one plain table, in which a total is a number beside the bins' points."""
+    sheet = explainer.description().reset_index()
+    if (is_total := sheet["kind"] == "total").any():
+        sheet.loc[is_total, explainer.point_titles[0]] = sheet["name"][is_total].astype(int)
+        sheet["name"] = sheet["name"].mask(is_total)
+    return sheet
+
+
 def guarantees_of(run: Run, explainer: Explainer) -> list[str]:
     """A sentence for each monotone column of the fit."""
     about = "each label" if run.positive_class is None else repr(str(run.positive_class))

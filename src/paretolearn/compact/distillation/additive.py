@@ -2,7 +2,8 @@
 
 Each column's effect on the score is a Gaussian process over its bins: a trend, a random walk, and
 a part that each bin has to itself. Their variances are learned by MacKay's (1992) updates, so a
-column is as smooth as its evidence asks, and one that says nothing shrinks to nothing.
+column is as smooth as its evidence asks, and one that says nothing shrinks to nothing. A clear jump
+gets a variance of its own, or the walk would smear it over several bins.
 """
 
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ _VARIANCE_OF_THE_LEVEL = 10
 # How many degrees of freedom's worth of evidence pull a column's variances to the usual ones.
 _POOLING = 0.3
 _LONGEST_STEP = 1.5
+_EVIDENCE_FOR_A_JUMP = 10  # its size over its standard error, squared
 
 
 def additive(fold: Fold, rng: Generator) -> np.ndarray:
@@ -54,6 +56,10 @@ def _effects(examples: Examples, binning: Binning) -> list[np.ndarray]:
         for j, bins in enumerate(columns)
     ]
     effects = [np.zeros(len(own[0])) for own in kernels]
+    jumps = [
+        np.zeros(0 if is_set else len(own) - 2)
+        for own, is_set in zip(effects, binning.is_categorical, strict=True)
+    ]
     variances = np.tile(_FIRST_VARIANCES, (len(columns), 1))
     scores = np.tile(examples.prior_scores.astype(np.float32), (columns.shape[1], 1))
     for _ in range(_N_SWEEPS):
@@ -63,6 +69,8 @@ def _effects(examples: Examples, binning: Binning) -> list[np.ndarray]:
             stats = examples.derivatives(scores)[1]
             gradient, hessian = (np.bincount(bins, each, len(old)) for each in stats.T)
             prior = np.tensordot(variances[j], own, 1) + _VARIANCE_OF_THE_LEVEL
+            cuts = np.tri(len(jumps[j]), len(old), 1) == 0
+            prior += (cuts.T * jumps[j]) @ cuts
             roots = np.sqrt(hessian + 1e-9)
             inner = np.eye(len(old)) + roots[:, None] * prior * roots
             precision = roots[:, None] * linalg.inv(inner, check_finite=False) * roots
@@ -70,11 +78,23 @@ def _effects(examples: Examples, binning: Binning) -> list[np.ndarray]:
             step = np.clip(prior @ duals - old, -_LONGEST_STEP, _LONGEST_STEP)
             old += step
             scores[:, 0] += step[bins]
+            if len(cuts):
+                jumps[j] = _jumps(jumps[j], cuts @ duals, (cuts @ precision * cuts).sum(axis=1))
             squares[j] = variances[j] ** 2 * (own @ duals @ duals)
             freedoms[j] = variances[j] * (own * precision).sum(axis=(1, 2))
         usual = np.median((squares + 1e-9 * _FIRST_VARIANCES) / (freedoms + 1e-9), axis=0)
         variances = (squares + _POOLING * usual) / (freedoms + _POOLING)
     return effects
+
+
+def _jumps(variances: np.ndarray, slopes: np.ndarray, precisions: np.ndarray) -> np.ndarray:
+    """The variance of a jump at each cut, as in Tipping and Faul (2003). At most one is added."""
+    others = np.maximum(1 - variances * precisions, 1e-9)
+    slopes, precisions = slopes / others, precisions / others + 1e-12
+    evidence = slopes**2 / precisions
+    is_kept = variances > 0
+    is_kept[np.argmax(evidence * ~is_kept)] = True
+    return np.where(is_kept & (evidence > _EVIDENCE_FOR_A_JUMP), (evidence - 1) / precisions, 0)
 
 
 def _kernels(counts: np.ndarray, is_categorical: bool) -> np.ndarray:
