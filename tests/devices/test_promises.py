@@ -1,8 +1,8 @@
 """Random programs, built for each device and run there."""
 
 import os
-from itertools import count
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
