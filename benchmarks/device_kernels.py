@@ -50,8 +50,9 @@ void m_predict_proba_selected(const int16_t *features, float *probabilities);
 MODEL = "int m_predict_selected(const short *x) {{ {} return 0; }}"
 FIRING, CALLS_MODEL = Firing((True, True)), "return m_predict_selected(row);"
 DEEP = 600
-# Alignment, and the reach of a constant or a jump, differ from one build of a reader to the next.
-SPARE_FLASH = 24
+# Alignment, spilled registers, and the reach of a constant or a jump differ from one build of a
+# reader to the next.
+SPARE_FLASH, SPARE_RAM = 24, 8
 
 
 def add_prices(table, resource, counts_of, cases, values) -> None:
@@ -150,13 +151,13 @@ def measure_readers(table, device, cases) -> None:
 
     def run(reader, rows, body=""):
         sources = reader_sources(reader, device) | {"model.c": MODEL.format(body)}
-        found, work = (
-            emulated_form(reader, device, sources, rows).footprint,
-            [*reader.work.values()],
-        )
+        work = [*reader.work.values()]
+        n_bytes = sum(each.ram for each in work) + rows[0].nbytes * (not reader.streaming)
+        chip = device.with_room_for(n_bytes + DEEP * bool(body))
+        found = emulated_form(reader, chip, sources, rows).footprint
         work += FIRING.work.values() if reader.hop else []
         flash, ram = np.sum([(each.table_bytes, each.ram) for each in work], axis=0).tolist()
-        return found.flash + SPARE_FLASH - flash, found.ram - ram, found.cycles
+        return found.flash + SPARE_FLASH - flash, found.ram + SPARE_RAM - ram, found.cycles
 
     work = [[*reader.work.values()] for reader, _ in cases]
     flash, frames, cycles = zip(*(run(*case) for case in cases), strict=True)

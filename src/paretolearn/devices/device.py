@@ -105,6 +105,8 @@ class Device:
         The usual ones that have this processor.
     chip : Chip or None
         The one that the user named, if any. No model may exceed its memory.
+    roomier : Device or None
+        If the emulated chip has little RAM: one with more, which runs the same code.
     """
 
     name: str
@@ -119,6 +121,7 @@ class Device:
     aliases: tuple[str, ...] = ()
     chips: tuple[Chip, ...] = ()
     chip: Chip | None = None
+    roomier: "Device | None" = None
 
     @property
     def hertz(self) -> int:
@@ -131,6 +134,11 @@ class Device:
         if self.chip and flash and ram:
             flash, ram = min(flash, self.chip.flash), min(ram, self.chip.ram)
         return flash, ram
+
+    def with_room_for(self, n_bytes: int) -> "Device":
+        """The one on which to emulate a program that needs so much RAM."""
+        is_small = self.capacity is not None and n_bytes > self.capacity[1]
+        return self.roomier if is_small and self.roomier else self
 
     @property
     def prices_path(self) -> Path:

@@ -39,6 +39,7 @@ def lowered(
         whole = whole[program.inputs]
     always = np.repeat([r.is_whole for r in program.readers], [r.width for r in program.readers])
     lowering = Lowering(kernel, whole | always, rows, [*program.steps])
+    lowering.has_activations = all(reader.gives_activations for reader in program.readers)
     while lowering.rest:
         lowering.rest.pop(0).lower(lowering)
     if lowering.postponed or np.count_nonzero(lowering.zeros):  # a decision takes scores around 0

@@ -24,6 +24,8 @@ class Record:
     """
 
     stored_name: ClassVar[str]
+    derived: ClassVar[tuple[str, ...]] = ()
+    """The properties that JavaScript is given besides its fields, and need not compute again."""
 
     def __init_subclass__(cls, stored_as: str = "") -> None:
         cls.stored_name = stored_as or cls.__name__

@@ -23,7 +23,6 @@ from scipy import sparse
 from paretolearn.data.kinds.spelling import MISSING_MARKS, MISSING_WORDS
 from paretolearn.program.ops import Elementwise, OneHot, Op, Ordinal, Select, Terms
 from paretolearn.program.ops.feature import Feature
-from paretolearn.program.ops.window_reader import WindowReader
 from paretolearn.program.quantised import Quantised
 from paretolearn.program.records import Record
 from paretolearn.program.tracing import Traced, spelled
@@ -175,11 +174,10 @@ class _Printer:
         elif isinstance(op, Feature):
             fields = {"start": op.start, "stop": op.stop, "step": op.step}
         else:
-            fields = op.__getstate__() | {"width": getattr(op, "width", None)}
+            derived = ("width", *op.derived)
+            fields = op.__getstate__() | {name: getattr(op, name, None) for name in derived}
         if isinstance(op, Quantised):
             fields["data"] = b64encode(op.data.tobytes()).decode()
-        elif isinstance(op, WindowReader):
-            fields["read_channels"] = op.read_channels
         elif isinstance(op, OneHot | Ordinal):
             fields["spellings"] = [
                 self.model.spellings.get((op.column, value), ()) for value in op.values

@@ -7,6 +7,9 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from paretolearn.devices import DEVICES
+from paretolearn.program.costs import footprint
+from paretolearn.program.ops.network import Network
+from paretolearn.program.program import Program
 from paretolearn.targets.c.integers import entries_of, text_columns
 from paretolearn.targets.c.source import templates
 from paretolearn.targets.c.syntax import literal, prefix_of
@@ -18,6 +21,7 @@ from paretolearn.targets.target import Rendered, Target
 # The time of the export would not do: a build of another model may come between it and the
 # unzipping. This is the last year that a 32-bit time holds.
 _LATER_THAN_ANY_BUILD = (2037, 12, 31, 0, 0, 0)
+_SMALLEST_BUFFER = 32
 
 
 class Arduino(IntegerC):
@@ -34,6 +38,8 @@ class Arduino(IntegerC):
         sketch = (
             "stream" if detects or getattr(program.readers[0], "streaming", False) else "sketch"
         )
+        if isinstance(program.readers[0], Network):  # a frame takes longer than a sample does
+            sketch, context["buffer_samples"] = "buffered", _buffer_samples(program)
         for file, template in [
             ("library.properties", "library.properties.jinja"),
             ("library.json", "library.json.jinja"),
@@ -55,6 +61,13 @@ class Arduino(IntegerC):
         with ZipFile(BytesIO(*rendered.files.values())) as archive:
             names = [name for name in archive.namelist() if name.endswith((".c", ".h"))]
             return {Path(name).name: archive.read(name).decode() for name in names}
+
+
+def _buffer_samples(program: Program) -> int:
+    """A power of 2, above the samples that arrive during all the work of a window or a hop."""
+    device, rate = DEVICES[str(program.device)], program.readers[0].sample_rate or 0  # type: ignore[attr-defined]
+    seconds = footprint(program, device).cycles / device.hertz
+    return max(1 << int(seconds * rate).bit_length(), _SMALLEST_BUFFER)
 
 
 class _WithCMake(Target):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from paretolearn.program.kernels import LARGEST
+from paretolearn.program.kernels import LARGEST, Work
 from paretolearn.program.quantised import Quantised
 from paretolearn.program.records import Record
 
@@ -47,6 +47,15 @@ class Convolution(Record):
         zeros = np.zeros(n_units, np.int16)
         return cls(Quantised.empty((taps, n_inputs, n_units), 4), zeros, zeros, stride)
 
+    @classmethod
+    def example(cls, n_inputs: int, rng: np.random.Generator) -> Self:
+        """Of random sizes. Its units are mostly 0, or at the ceiling, or in between."""
+        taps, n_units = int(rng.integers(1, 6)), int(rng.choice([2, 2, 6, 16, 40]))
+        weights = Quantised.of_levels(rng.integers(16, size=(taps, n_inputs, n_units)), 4, 2.0)
+        multipliers = rng.integers(1, 2**13 // (taps * n_inputs) + 2, n_units, np.int16)
+        bias = np.full(n_units, rng.choice([-CEILING, 200, 200, 2 * CEILING]), np.int16)
+        return cls(weights, multipliers, bias, int(rng.integers(1, min(taps, 2) + 1)))
+
     @property
     def taps(self) -> int:
         return self.weights.shape[0]
@@ -63,6 +72,25 @@ class Convolution(Record):
     def n_groups(self) -> int:
         """The kernel takes a patch in groups of eight activations."""
         return -(-self.taps * self.n_inputs // 8)
+
+    @property
+    def table(self) -> np.ndarray:
+        """For each unit, a word of levels for each group, and then its multiplier and its bias.
+
+        In a word, the levels of two neighbouring activations are 16 bits apart, as those are, but
+        the other way round: the first one's is the upper one.
+        """
+        levels = self.weights.levels.reshape(-1, self.width).T
+        levels = np.pad(levels, [(0, 0), (0, -levels.shape[1] % 8)])
+        crossed = levels.reshape(self.width, self.n_groups, 4, 2)[..., ::-1].swapaxes(2, 3)
+        rows = Quantised.of_levels(crossed, 4).data.view("<i2").reshape(self.width, -1)
+        return np.column_stack([rows, self.multipliers, self.bias]).ravel()
+
+    def work(self, n_positions: int) -> Work:
+        n_groups, n_units = self.n_groups, self.width
+        loops = {"call": 1, "inputs": n_groups, "unit": n_units, "weights": n_groups * n_units}
+        loops = {name: n_positions * count for name, count in loops.items()}
+        return Work("convolution", {}, loops, 4 * n_units * (n_groups + 1))
 
     def n_positions(self, length: int) -> int:
         return max((length - self.taps) // self.stride + 1, 0)

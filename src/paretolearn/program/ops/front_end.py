@@ -13,7 +13,8 @@ class FrontEnd(Record):
     """Turns each frame of `span` samples into a column of `width` activations.
 
     Frames are `hop` samples apart, and the last one ends where the window does. Calling it on
-    integers of (windows x channels x samples) gives (windows x frames x `width`).
+    integers of (windows x channels x samples) gives (windows x frames x `width`). In C, its
+    macro `front_end` defines the function ``next_column``.
 
     Attributes
     ----------
@@ -37,6 +38,7 @@ class FrontEnd(Record):
 
     @property
     def state(self) -> tuple[State, ...]:
+        """Its own fields in a stream. Each is a whole number of words."""
         return ()
 
     def n_frames(self, length: int) -> int:

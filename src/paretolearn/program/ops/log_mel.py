@@ -31,6 +31,8 @@ class LogMel(FrontEnd):
     depth: int = 64
     channel: int = 0
 
+    derived = ("span",)
+
     def __post_init__(self) -> None:
         if not 1 <= self.hop <= self.spectrum.frame or self.lookahead < 1:
             raise ValueError("Frames must be at most a frame apart, with a lookahead of 1 or more.")
@@ -40,6 +42,13 @@ class LogMel(FrontEnd):
         cls, frame: int, hop: int, n_bands: int, sample_rate: float | None, **settings: int
     ) -> Self:
         return cls(Spectrum.of(frame, n_bands, sample_rate), hop, **settings)
+
+    @classmethod
+    def example(cls, frame: int, n_channels: int, rng: np.random.Generator) -> Self:
+        """Of random sizes."""
+        spectrum = Spectrum.of(frame, int(rng.integers(4, min(frame // 4, 40) + 1)), 8000)
+        hop, lookahead = rng.integers([frame // 8, 1], [frame + 1, 30]).tolist()
+        return cls(spectrum, hop, lookahead, channel=int(rng.integers(n_channels)))
 
     @property
     def channels(self) -> tuple[int]:
@@ -75,20 +84,14 @@ class LogMel(FrontEnd):
 
     @property
     def state(self) -> tuple[State, ...]:
+        n_bytes = (self.lookahead + 1) * (self.width + 2)
         return (
-            State("peaks", "uint8", (2 * self.lookahead,)),
-            State("logs", "uint8", (self.lookahead * self.width,)),
+            State("next_row", "uint32"),
+            State("ring", "uint8", (n_bytes + -n_bytes % 4,)),
+            State("fft", "uint32", (self.spectrum.frame,), starts_as_zeros=False),
         )
 
     def work(self, n_frames: int, n_columns: int) -> dict[Any, Work]:
-        own = self.spectrum
-        n_tables = own.frame // 2 + 2 * sum(t.size for t in own.twiddles) + len(own.order) + 40
-        return {
-            "front": Work(
-                "network",
-                {"log-mel": 1},
-                {"frame": n_frames * own.frame / 256},
-                n_tables,
-                4 * own.frame,
-            )
-        }
+        loops = {"column": n_columns, "band": n_frames * self.width}
+        loops["peak"] = n_columns * (self.lookahead + 1)
+        return {"front": Work("log_mel", {"code": 1}, loops)} | self.spectrum.work(n_frames)

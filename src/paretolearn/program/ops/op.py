@@ -105,6 +105,8 @@ class Reader(Op):
 
     is_whole: ClassVar[bool] = False
     """Whether its results are always whole numbers within int16."""
+    gives_activations: ClassVar[bool] = False
+    """Whether those are always from 0 to `TOP`, as a layer takes them."""
     computes: ClassVar[bool] = False
     """Whether its own functions take the caller's input on a device, and pass on its results."""
 
@@ -156,6 +158,8 @@ class Lowering:
         The integer steps so far.
     zeros, unit
         An entry of `rows` stands for the float ``(entry - zero) * unit``.
+    has_activations : bool
+        Whether the first vector is already within the range that a layer takes.
     """
 
     kernel: str
@@ -166,6 +170,7 @@ class Lowering:
     steps: list[Step] = field(default_factory=list)
     zeros: Any = 0
     unit: float = 1.0
+    has_activations: bool = False
 
     def add(self, *steps: Step) -> None:
         for step in steps:

@@ -1,12 +1,12 @@
 """Channels of raw samples as the input of a convolutional network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from paretolearn.program.kernels import Work
+from paretolearn.program.kernels import LARGEST, MISSING, Work
 from paretolearn.program.ops.convolution import CEILING
 from paretolearn.program.ops.front_end import FrontEnd
 
@@ -31,17 +31,29 @@ class RawChannels(FrontEnd):
     hop: int = 1
 
     @classmethod
-    def of(cls, integers: np.ndarray, channels: Sequence[int], hop: int = 1) -> Self:
+    def of(cls, integers: np.ndarray, channels: Iterable[int], hop: int = 1) -> Self:
         """With ranges that suit these (windows x channels x samples)."""
         if not 1 <= hop <= min(LONGEST_BLOCK, integers.shape[2]):
             raise ValueError(f"A block has 1 to {LONGEST_BLOCK} of a window's samples; got {hop}.")
+        channels = tuple(sorted(map(int, channels)))
         sums = _block_sums(integers, channels, hop)
         low, high = np.quantile(sums, [_SHARE_CLIPPED, 1 - _SHARE_CLIPPED], axis=(0, 1))
         gains = np.minimum(CEILING / np.maximum(high - low, 1), MIDDLE / 4)
         shifts = np.floor(np.log2(_LARGEST_MULTIPLIER / gains))
         multipliers = np.rint(gains * 2**shifts).astype(np.uint8)
         centres = np.rint((low + high) / 2 / hop).astype(np.int16)
-        return cls(tuple(map(int, channels)), centres, multipliers, shifts.astype(np.uint8), hop)
+        return cls(channels, centres, multipliers, shifts.astype(np.uint8), hop)
+
+    @classmethod
+    def example(cls, n_channels: int, rng: np.random.Generator) -> Self:
+        """Of random sizes, with the longest shifts that a block of its length can need."""
+        channels = np.sort(
+            rng.permutation(n_channels)[: rng.choice([-(-n_channels // 2), n_channels])]
+        )
+        hop = int(rng.choice([1, 1, 2, 5, 24]))
+        return cls.of(
+            np.tile(np.repeat([MISSING, LARGEST], hop), (9, n_channels, 1)), channels, hop
+        )
 
     @property
     def span(self) -> int:
@@ -57,9 +69,10 @@ class RawChannels(FrontEnd):
         return np.clip(scaled + MIDDLE, 0, CEILING).astype(np.int16)
 
     def work(self, n_frames: int, n_columns: int) -> dict[Any, Work]:
-        return {
-            "front": Work("network", {"raw": 1}, {"raw": n_frames * self.width}, 4 * self.width)
-        }
+        n_values = n_frames * self.width
+        loops = {"column": n_frames, "value": n_values, "sample": n_values * self.hop}
+        loops["bit"] = n_values * (14 + self.hop.bit_length())  # AVR shifts by one at a time
+        return {"front": Work("raw_channels", {"code": 1}, loops, 4 * self.width)}
 
 
 def _block_sums(integers: np.ndarray, channels: Sequence[int], hop: int) -> np.ndarray:

@@ -98,6 +98,11 @@ def require_activations(lowering: Lowering) -> None:
     """For an op that takes activations: convert the inputs to those, unless that has been done."""
     if lowering.steps:
         return
+    # The other kernels pad their input, and so need a copy of it.
+    if lowering.has_activations and lowering.kernel == "small" and not lowering.postponed:
+        ones = np.ones(len(lowering.whole), np.float32)
+        lowering.add(Quantise(0 * ones, ones))
+        return
     preparation, lowering.postponed = _Preparation.of(lowering.postponed), []
     if lowering.rows is None:
         steps = preparation.shapes(lowering.whole)

@@ -15,11 +15,12 @@ adds both parts. A carry between them is an error of one unit, like that of roun
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from paretolearn.program.records import Record
+from paretolearn.program.kernels import Work
+from paretolearn.program.records import Record, bytes_of
 
 FRAMES = (64, 128, 256, 512, 1024)
 """The lengths that a frame can have."""
@@ -45,6 +46,8 @@ class Spectrum(Record):
 
     frame: int
     edges: tuple[int, ...]
+
+    derived = ("gains", "has_radix_2", "window", "twiddle_table", "order", "segments")
 
     @classmethod
     def of(cls, frame: int, n_bands: int, sample_rate: float | None) -> Self:
@@ -105,7 +108,8 @@ class Spectrum(Record):
     def order(self) -> np.ndarray:
         """Where the FFT leaves each bin that the bands read."""
         turns = self._angles[-1]
-        return np.argsort(np.minimum(turns, 1 - turns))[self.edges[0] : self.edges[-1]]
+        order = np.argsort(np.minimum(turns, 1 - turns))[self.edges[0] : self.edges[-1]]
+        return order.astype(np.min_scalar_type(len(turns) - 1))
 
     @property
     def widths(self) -> np.ndarray:
@@ -116,6 +120,22 @@ class Spectrum(Record):
     def slopes(self) -> np.ndarray:
         """Of the triangles between each two edges, in 256ths for each bin."""
         return np.minimum(256 // self.widths, 255)
+
+    @property
+    def twiddle_table(self) -> np.ndarray:
+        return np.concatenate(self.twiddles, axis=None).astype(np.int16)
+
+    @property
+    def segments(self) -> np.ndarray:
+        return np.column_stack([self.widths, self.slopes]).ravel().astype(np.uint8)
+
+    def work(self, n_frames: int) -> dict[Any, Work]:
+        kind = "radix 2" if self.has_radix_2 else "radix 4"
+        loops = {kind: self.frame // 4, "butterfly": len(self.twiddles) * self.frame // 8}
+        loops |= {"frame": 1, "band": self.n_bands}
+        loops = {name: n_frames * count for name, count in loops.items()}
+        n_bytes = self.frame // 2 + bytes_of((self.twiddle_table, self.order, self.segments))
+        return {"spectrum": Work("spectrum", {kind: 1}, loops, n_bytes)}
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         """The (frames x bands) of (frames x samples). Digital silence gives 0."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -40,6 +40,7 @@ class WindowReader(Reader):
     hop: int = 0
 
     is_whole = computes = True
+    derived: ClassVar[tuple[str, ...]] = ("read_channels",)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,6 +75,11 @@ class WindowReader(Reader):
         return self.work
 
     @staticmethod
+    @property
+    def delay(self) -> int:
+        """The samples from the end of a window until a stream that slides has its results."""
+        return 0
+
     def hop_near(wanted: float) -> int:
         """A hop within a quarter of `wanted`, at which its windows can share most of their work."""
         unit = 1 << max(int(wanted).bit_length() - 2, 0)

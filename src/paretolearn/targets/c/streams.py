@@ -88,7 +88,10 @@ def emulated_hops(
     They go to ``NAME_detect`` if it `fires`, and else to ``NAME_slide`` and a prediction.
     """
     stem, n_samples = Path(next(iter(files))).stem, n_samples or reader.hop
-    n_rows = max(samples.size // len(reader.channels), reader.length + 2 * reader.hop) // n_samples
+    n_rows = (
+        max(samples.size // len(reader.channels), reader.length + reader.delay + 2 * reader.hop)
+        // n_samples
+    )
     rows = np.resize(samples.astype(np.int16), (n_rows, n_samples * len(reader.channels)))
     c = Source(prefix_of(stem), output=", void *labels" * bool(n_labels))
     feeder = f'#include "{stem}.h"\n{c.of(reader, "hop_feeder", fires, n_samples)}'
