@@ -13,11 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paretolearn.devices import DEVICES
-from paretolearn.devices.emulation import emulate
+from paretolearn.devices.emulation import emulate, missing_tools, toolchain
 from paretolearn.devices.emulation.toolchain import FLAGS
 from paretolearn.program.lowering import lowered
 from paretolearn.program.ops import Affine, Apply, Centre, Classes, Row, Scale
 from paretolearn.program.ops.dense import kernels_on
+from paretolearn.program.ops.firing import Firing
 from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 from paretolearn.targets.c import integers
@@ -27,7 +28,7 @@ from paretolearn.targets.described import Described
 from paretolearn.targets.target import Inputs
 from tests.devices.conftest import need
 from tests.devices.programs import Case, random_case
-from tests.signals.samples import random_reader, trying_windows
+from tests.signals.samples import random_reader, trying_windows, with_filters
 
 STRICT = "-Wall -Wextra -Wpedantic -Werror"
 BUILDS = [
@@ -54,10 +55,12 @@ def case_of(kind):
     rng = np.random.default_rng(KINDS.index(kind))
     if kind != "windows":
         return random_case(rng, *kind.split(), n_rows=24)
-    reader = replace(random_reader((2, 40), 30, rng, True), offsets=(-2.5, 9), scales=(1024.0, 4.0))
+    reader = with_filters(random_reader((3, 40), 30, rng, True), 4, rng).with_hop(8)
+    reader = replace(reader, offsets=(-2.5, 9, 0), scales=(1024.0, 4.0, 64.0))
     windows = (trying_windows(reader.shape, rng) / 777).astype(np.float32).astype(float)
     X = reader(windows)
-    return Case(network(rng, reader, X), X, Inputs(windows, np.empty((len(X), 0), object)))
+    program = replace(network(rng, reader, X), firing=Firing((False, True, True)))
+    return Case(program, X, Inputs(windows, np.empty((len(X), 0), object)))
 
 
 def on_device(case, device="cortex-m0", kernel="quick"):
@@ -130,6 +133,19 @@ def test_each_kernel_for_one_device_is_right_on_the_others(fitted_for, device):
 def test_it_builds_for_other_chips_and_beside_their_macros(command, tmp_path):
     files = files_of(on_device(case_of("network table")))
     assert not compiler_says(f"{command} -O2 {STRICT} -c m.c", files, tmp_path).stderr
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -fno-omit-frame-pointer -flto"])
+@pytest.mark.parametrize("name", ["cortex-m0", "cortex-m4"])
+def test_the_filters_assembly_is_right_in_a_debug_build_and_in_a_quick_one(
+    name, flags, monkeypatch
+):
+    need(not missing_tools(DEVICES[name]), DEVICES[name].compiler)
+    model = on_device(case := case_of("windows"), name)
+    monkeypatch.setattr(toolchain, "FLAGS", (*FLAGS, *flags.split(), "-Wl,-u,m_predict"))
+    rows = integers.converted(model, integers.values_of(model, case.inputs)[0])
+    found = emulate(DEVICES[name], files_of(model), "m_predict", rows)
+    np.testing.assert_array_equal(found.answers, model.program.predict(case.X))
 
 
 @pytest.mark.parametrize("is_integer", [False, True])
