@@ -74,12 +74,12 @@ class WindowReader(Reader):
         """At least the work of any one call of ``NAME_slide``. That of a whole hop always is."""
         return self.work
 
-    @staticmethod
     @property
     def delay(self) -> int:
         """The samples from the end of a window until a stream that slides has its results."""
         return 0
 
+    @staticmethod
     def hop_near(wanted: float) -> int:
         """A hop within a quarter of `wanted`, at which its windows can share most of their work."""
         unit = 1 << max(int(wanted).bit_length() - 2, 0)
