@@ -68,8 +68,8 @@ def _show_rows(found: dict[str, Any]) -> None:
     kinds = Counter(column["kind"] for column in found["columns"] if column["used"])
     say(f"Rows:     {found['rows']:,}{', held sparse' if found['sparse'] else ''}")
     say(f"Features: {', '.join(counted(n, f'{kind} column') for kind, n in kinds.items())}")
-    count = f"{len(found['counts']):,} " * bool(found["counts"])
-    say(f"Target:   {count}{found['task']}, from {listed(found['target'])}")
+    count = f"{len(found['counts']):,} " * (found["task"] in ("classes", "labels"))
+    say(f"Target:   {count}{found['task']}, from {listed(found['target']) or 'no column'}")
     if found["range"]:
         say("          {0:,.6g} to {2:,.6g}, with a median of {1:,.6g}".format(*found["range"]))
     if found["labels_per_row"] is not None:

@@ -40,6 +40,12 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     used = {c.name for c in dataset.columns if c.is_usable or c.is_free_text}
     sizes = dataset.task.counts(dataset.task.encode(dataset.y))
     counts = dict(zip(dataset.class_names, sizes.tolist(), strict=True))
+    # A detector's marks are no classes, so one of them may well be in every row.
+    marks = (
+        {}
+        if counts or dataset.y.dtype.kind in "iuf"
+        else pd.Series(dataset.y).value_counts().to_dict()
+    )
     return {
         "rows": len(dataset.y),
         "features": len(used),
@@ -57,8 +63,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             for column in columns
         ],
         "free_text": dataset.free_text,
-        "counts": counts,
-        "range": None if counts else np.quantile(dataset.y, [0, 0.5, 1]).tolist(),
+        "counts": counts or marks,
+        "range": None if counts or marks else np.quantile(dataset.y, [0, 0.5, 1]).tolist(),
         "labels_per_row": float(sizes.sum() / len(dataset.y)) if dataset.is_multilabel else None,
         "warnings": [*dataset.notices, *_warnings(dataset, counts)],
     }

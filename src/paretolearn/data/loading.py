@@ -26,6 +26,7 @@ def load_dataset(
     target: Selection | None = None,
     *,
     task: str | None = None,
+    normal: str | Sequence[str] = (),
     categorical: Selection = (),
     ignore: Selection = (),
     text: Selection | bool = (),
@@ -56,9 +57,13 @@ def load_dataset(
         patterns such as ``"tag_*"``, positions counted from 1 or back from -1, or a range such as
         ``"3-8"``. By default it is what the file declares, else a column called class, target,
         label, labels or tags, else the last column.
-    task : {"classification", "regression"}, default=None
+    task : {"classification", "regression", "anomaly"}, default=None
         What the target is for. By default amounts are numbers to predict, and a few whole grades
-        or numbered classes of like sizes are classes.
+        or numbered classes of like sizes are classes. For "anomaly", the file needs no target, and
+        ``y`` has marks for a detector, such as "normal (ok)" and "anomaly (worn)".
+    normal : str or list of str, default=()
+        For "anomaly", the target's values that are normal, or patterns such as ``"idle_*"``. By
+        default those are 0 beside 1, 1 beside -1, or words such as "normal" and "ok".
     categorical : str, int or list of them, default=()
         Columns to read as categories, whatever they look like. Here and below, name columns as
         for `target`.
@@ -126,7 +131,7 @@ def load_dataset(
     >>> data.X.to_dict("list"), data.y.tolist()
     ({'hours': [1.5, 4.0], 'channel': ['mail', 'phone']}, ['bugs', 'billing'])
     """
-    check_task(task)
+    check_task(task, normal)
     markers = as_list(missing)
     options = ReadOptions(
         encoding=encoding,
@@ -141,8 +146,11 @@ def load_dataset(
         source = read_source(Path(path), options)
         forced = set(select_columns(categorical, source.feature_names, "categorical"))
         ignored = set(select_columns(ignore, source.feature_names, "ignore"))
-        positions, assumed = find_target(source, target)
-        found = read_target(source, positions, options, task, is_categorical=positions[0] in forced)
+        positions, assumed = find_target(source, target, task)
+        is_forced = bool(forced.intersection(positions[:1]))
+        found = read_target(
+            source, positions, options, task, is_categorical=is_forced, normal=as_list(normal)
+        )
         source = rows_with_target(source, found)
         roles = {p: Column(source.columns[p].name, "ignored") for p in ignored}
         roles |= {p: Column(source.columns[p].name, "target") for p in positions}

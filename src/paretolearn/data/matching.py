@@ -20,9 +20,8 @@ from paretolearn.data.loading import (
 )
 from paretolearn.data.readers import read_source
 from paretolearn.data.readers.source import ReadOptions, Source
-from paretolearn.data.selection import positions_of
 from paretolearn.data.table import Column, Table, as_numbers, counted
-from paretolearn.data.targets import read_target_like
+from paretolearn.data.targets import read_target_like, target_like
 
 
 def load_features(
@@ -86,8 +85,7 @@ def load_test_dataset(
     reading = options_like(schema, options)
     with blaming(path):
         source = read_like(Path(path), schema, reading)
-        positions = positions_of(schema.target_columns, source.feature_names, "the target")
-        target = read_target_like(source, positions, reading, schema)
+        target = read_target_like(source, target_like(source, schema), reading, schema)
         table = _rows_like(rows_with_target(source, target), schema, columns, reading, order_by)
     return Dataset(
         **{f.name: getattr(table, f.name) for f in fields(table)}, y=target.y, schema=schema

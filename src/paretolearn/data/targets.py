@@ -1,7 +1,9 @@
 """Find the target among a file's columns, and read it as classes, labels or numbers."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +20,13 @@ from paretolearn.data.kinds.spelling import (
     respell,
 )
 from paretolearn.data.kinds.tags import in_order, likeliest_separator, split_tags, tag_separator
+from paretolearn.data.marks import column_of_marks, marks_in, marks_like
 from paretolearn.data.readers.source import ReadOptions, Source
-from paretolearn.data.selection import Selection, named_target, select_columns
+from paretolearn.data.selection import Selection, named_target, positions_of, select_columns
 from paretolearn.data.table import Column, counted, listed
 from paretolearn.runtime.memory import require_memory
 from paretolearn.tasks import Categorical, Regression
+from paretolearn.tasks.anomaly import NORMAL, Anomaly
 
 _WHOLE_NUMBER = re.compile(r"(0|[-+]?[1-9][0-9]{0,14})(\.0+)?")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
@@ -61,9 +65,18 @@ class Target:
         return [] if self.labels or self.is_numeric else np.unique(self.y).tolist()
 
 
-def find_target(source: Source, target: Selection | None) -> tuple[list[int], list[str]]:
-    """The positions of the target's columns, and a notice unless they were named."""
+def find_target(
+    source: Source, target: Selection | None, task: str | None = None
+) -> tuple[list[int], list[str]]:
+    """The positions of the target's columns, and a notice unless they were named.
+
+    A detector needs none.
+    """
     names = source.feature_names
+    if target is None and task == Anomaly.name:
+        if (marking := column_of_marks(source)) is None:
+            return [], ["All rows are taken as normal. `target` names a column that marks others."]
+        return [marking], [f"Column {names[marking]!r} is taken to say which rows are normal."]
     if target is not None:
         positions = select_columns(target, names, "target")
         if not positions:
@@ -96,12 +109,16 @@ def read_target(
     *,
     is_categorical: bool = False,
     in_time: bool = False,
+    normal: Sequence[str] = (),
 ) -> Target:
     """Read several columns as labels, and one as classes, tags or numbers.
 
     Without a `task`, the cells decide. One that `is_categorical` holds classes, whatever they are.
+    For a detector, `normal` may name the values that are.
     """
     missing = [*options.missing]
+    if task == Anomaly.name:
+        return _marks(source, positions, missing, partial(marks_in, normal=normal))
     if task == Regression.name:
         return _numbers(source, positions, options)
     if len(positions) > 1:
@@ -137,11 +154,23 @@ def read_target(
     return _classes(cells, str, notices)
 
 
+def target_like(source: Source, schema: Schema) -> list[int]:
+    """The positions of a test file's target. A detector's training file may have had none."""
+    names = source.feature_names
+    if schema.task == Anomaly.name and not set(schema.target_columns) & set(names):
+        found = column_of_marks(source)
+        return [] if found is None or names[found] in schema.by_name else [found]
+    return positions_of(schema.target_columns, names, "the target")
+
+
 def read_target_like(
     source: Source, positions: list[int], options: ReadOptions, schema: Schema
 ) -> Target:
     """Read a test file's target with the training file's classes, or its labels in their order."""
-    position, missing = positions[0], [*options.missing]
+    missing = [*options.missing]
+    if schema.task == Anomaly.name:
+        return _marks(source, positions, missing, partial(marks_like, schema=schema))
+    position = positions[0]
     if schema.task == Regression.name:
         return _numbers(source, positions, options)
     if schema.tag_separator:
@@ -167,6 +196,23 @@ def read_target_like(
             "Name the classes in the same way in both."
         )
     return _classes(cells, int, notices)
+
+
+def _marks(
+    source: Source, positions: list[int], missing: list[str], read: Callable[[Cells], np.ndarray]
+) -> Target:
+    if len(positions) > 1:
+        raise ValueError(
+            f"`task=anomaly` takes one column that marks anomalies, and the target has "
+            f"{len(positions)}. Choose one with `target`, and leave the others out with `ignore`."
+        )
+    rows = np.ones(source.X.shape[0], bool)
+    y = (
+        read(source.filled_cells(positions[0], missing))
+        if positions
+        else np.full(len(rows), NORMAL)
+    )
+    return Target(y, rows, task=Anomaly.name)
 
 
 def _numbers(source: Source, positions: list[int], options: ReadOptions) -> Target:

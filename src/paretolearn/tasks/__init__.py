@@ -33,7 +33,9 @@ __all__ = [
 TASKS: tuple[type[Task], ...] = (Classification, MultiLabel, Regression, Anomaly)
 
 
-def check_task(name: str | None) -> None:
+def check_task(name: str | None, normal: Any = ()) -> None:
+    if len(normal) and name != Anomaly.name:
+        raise ValueError("`normal` is for a detector. Add `task=anomaly`.")
     if name is not None:
         check_choice("`task`", name, dict.fromkeys(task.name for task in TASKS))
 

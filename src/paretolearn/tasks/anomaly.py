@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.ensemble import IsolationForest
-from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 
 from paretolearn.program.ops import Alarm, Decision
+from paretolearn.tasks.measures import ROW_LOSSES
 from paretolearn.tasks.predictions import Predictions
 from paretolearn.tasks.task import Task
 
@@ -34,11 +34,14 @@ class Anomaly(Task):
     """y is 1 for a row that is known to be an anomaly, and otherwise 0. So is a prediction.
 
     The `margins` of its predictions are anomaly scores, which are higher for stranger rows.
+    Its measure depends on which kinds of row there are to score.
     """
+
+    has_normal: bool = True
+    has_anomalies: bool = False
 
     name, estimator_type = "anomaly", "outlier_detector"
     noun, plural = "anomaly", "anomalies"
-    default_measure = held_out_measure = "false_alarms"
     last_ops = (Alarm,)
     target_phrase, guess_phrase = "normal, or an anomaly", "that a row is normal"
     outcome_view = "alarms"
@@ -50,6 +53,24 @@ class Anomaly(Task):
     @classmethod
     def of_fitted(cls, decision: Decision, classes: Any) -> Self:
         return cls()
+
+    def including(self, y: Any) -> "Anomaly":
+        """For scoring on rows with this target, which may have only one kind."""
+        encoded = self.encode(y)
+        return Anomaly(not encoded.all(), bool(encoded.any()))
+
+    @property
+    def default_measure(self) -> str:  # type: ignore[override]
+        if self.has_normal and self.has_anomalies:
+            return "1 - roc_auc"
+        return "false_alarms" if self.has_normal else "missed_anomalies"
+
+    held_out_measure = default_measure  # type: ignore[assignment]
+
+    @property
+    def can_compare(self) -> bool:  # type: ignore[override]
+        """On rows of one kind, the detector that always gives the same answer would be the best."""
+        return self.has_normal and self.has_anomalies
 
     def check(self, y: Any) -> None:
         if (n_normal := np.count_nonzero(self.encode(y) == 0)) < 2:
@@ -72,14 +93,14 @@ class Anomaly(Task):
         return y
 
     def usual_measures(self, y: np.ndarray, predictions: Predictions) -> dict[str, float]:
-        measures = {
-            "false_alarms": predictions.predicted[y == 0],
-            "recall": predictions.predicted[y == 1],
+        has_normal, has_anomalies = not y.all(), y.any()
+        defined = {
+            "1 - roc_auc": has_normal and has_anomalies,
+            "false_alarms": has_normal,
+            "missed_anomalies": has_anomalies,
         }
-        found = {name: float(alarms.mean()) for name, alarms in measures.items() if len(alarms)}
-        if len(found) > 1:
-            found["roc_auc"] = float(roc_auc_score(y, predictions.margins))
-        return found
+        names = (name for name in defined if defined[name])
+        return {name: float(ROW_LOSSES[name](self, y, predictions).mean()) for name in names}
 
     def outcomes(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The normal rows and then the anomalies, each without an alarm and with one."""
@@ -131,7 +152,7 @@ def values_marked(marks: np.ndarray, kind: str) -> list[str]:
 
 
 def _are_normal(names: list[str], counts: np.ndarray) -> list[bool]:
-    verdicts = [*map(_sounds_normal, names)]
+    verdicts = [*map(sounds_normal, names)]
     if True in verdicts:
         return [verdict is True for verdict in verdicts]
     if False in verdicts:
@@ -146,7 +167,8 @@ def _are_normal(names: list[str], counts: np.ndarray) -> list[bool]:
     return [True] * len(names)
 
 
-def _sounds_normal(name: str) -> bool | None:
+def sounds_normal(name: str) -> bool | None:
+    """Whether a name in lower case says normal or faulty, or None if it says neither."""
     words = set(re.findall("[a-z]+", name))
     is_fault = bool(words & _ANOMALY_WORDS) or any(w.startswith(_ANOMALY_STEMS) for w in words)
     if not (is_fault or words & _NORMAL_WORDS):

@@ -46,12 +46,40 @@ def absolute_error(task: "Task", y: np.ndarray, predictions: Predictions) -> np.
     return np.abs(predictions.predicted - y)
 
 
+def false_alarms(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+    """Their mean is the share of a detector's normal rows that raise an alarm."""
+    return _mean_among(y == 0, predictions.predicted)
+
+
+def missed_anomalies(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+    return _mean_among(y == 1, 1 - predictions.predicted)
+
+
+def misranked_pairs(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+    """Their mean is one minus a detector's AUC, and their spread is that of DeLong's test."""
+    is_anomaly, scores = y == 1, np.asarray(predictions.margins)
+    below = rankdata(scores)  # and then the share of the other kind that scores lower
+    for own in (is_anomaly, ~is_anomaly):
+        below[own] = (below[own] - rankdata(scores[own])) / (~own).sum()
+    of_anomalies = _mean_among(is_anomaly, 1 - below)
+    return of_anomalies + _mean_among(~is_anomaly, below) - of_anomalies.mean()
+
+
+def _mean_among(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A loss for every row, whose mean and its uncertainty are those of the `values` of `rows`."""
+    mean = values[rows].mean()
+    return mean + rows * (values - mean) / rows.mean()
+
+
 ROW_LOSSES: dict[str, Callable[["Task", np.ndarray, Predictions], np.ndarray]] = {
     "error": error,
     "balanced_error": error,  # on rows that are weighted so that all classes weigh the same
     "hamming_loss": hamming_loss,
     "log_loss": log_loss,
     "brier_loss": brier_loss,
+    "false_alarms": false_alarms,
+    "missed_anomalies": missed_anomalies,
+    "1 - roc_auc": misranked_pairs,
     "mae": absolute_error,
     "mse": squared_error,
     "rmse": squared_error,

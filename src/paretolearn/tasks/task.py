@@ -36,6 +36,8 @@ class Task(ABC):
         The decisions in which its programs end.
     takes_rules : bool
         Whether `decide` can change those. A RUN then keeps the scores of its held-out rows.
+    can_compare : bool
+        Whether `held_out_measure` can say that one model is better than another.
     learner_cost : str
         What is counted by default in a search with a named learner or method.
     scaling : str
@@ -56,6 +58,7 @@ class Task(ABC):
     whole_mistake: ClassVar[float] = 1.0
     last_ops: ClassVar[tuple[type[Decision], ...]]
     takes_rules: ClassVar[bool] = True
+    can_compare: ClassVar[bool] = True
     learner_cost: ClassVar[str] = "bytes"
     scaling: ClassVar[Literal["standard", "minmax"]] = "standard"
     target_phrase: ClassVar[str]

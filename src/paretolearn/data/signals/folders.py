@@ -23,6 +23,7 @@ FEWER_FILES = "Use fewer or shorter recordings."
 # Samples compress to a third or so. Only a large zip is held to this, as a flat take packs well.
 _MOST_COMPRESSION, _LARGE_ZIP = 200, 10**8
 _MEMORY_PER_BYTE = 6
+FROM_NAMES = "the files' names"
 _IS_TEST = {"train": False, "training": False, "test": True, "testing": True}
 _ARCHIVE_SPLIT = re.compile(r"_(TRAIN|TEST)(\.|$)")
 _SPEAKER = re.compile(r"(?P<group>[^/_]+)_nohash_[^/]*$")
@@ -216,7 +217,7 @@ def classes_of(
                 "the class is in a name, as in `names='{class}_{group}_*'`. If each file is a "
                 "class, give `names='{class}'`."
             )
-        return classes, "the files' names"
+        return classes, FROM_NAMES
     if not all(own):
         raise ValueError(
             f"{names[own.index(())]!r} is in no class's folder, as the other files are. Move it, "

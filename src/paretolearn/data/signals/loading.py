@@ -14,6 +14,7 @@ import pyarrow as pa
 from paretolearn.data.dataset import Schema
 from paretolearn.data.kinds.spelling import respell
 from paretolearn.data.loading import as_list, blaming
+from paretolearn.data.marks import states_in
 from paretolearn.data.matching import options_like
 from paretolearn.data.readers.columnar import Columnar, arrow_table
 from paretolearn.data.readers.source import ReadOptions, made_distinct
@@ -29,6 +30,7 @@ from paretolearn.data.table import Column, counted, listed
 from paretolearn.data.targets import read_target, read_target_like
 from paretolearn.runtime.memory import require_memory
 from paretolearn.tasks import check_task
+from paretolearn.tasks.anomaly import ANOMALY, NORMAL, Anomaly, values_marked
 
 _LISTING = "info.labels"
 _NOTES = ("readme", "license", "licence", "notes", "changelog")
@@ -139,6 +141,7 @@ def load_recordings(
     target: Selection | None = None,
     *,
     task: str | None = None,
+    normal: str | Sequence[str] = (),
     names: str | None = None,
     channels: Selection | None = None,
     clock: str | int | None = None,
@@ -168,8 +171,10 @@ def load_recordings(
         A table's column of classes, or its columns of labels, as in `load_dataset`. By default it
         is a column with a name such as ``label``, or the last column of a single file. Without
         one, a file's class is its folder, or else its name up to the first dot.
-    task : {"classification", "regression"}, default=None
+    task : {"classification", "regression", "anomaly"}, default=None
         As in `load_dataset`. A number that a file's name gives is a class unless this says so.
+    normal : str or list of str, default=()
+        As in `load_dataset`: for "anomaly", the classes that are normal.
     names : str, default=None
         A pattern for the end of each file's path, with ``{class}``, ``{group}`` and ``*``, such
         as ``"{class}_{group}_*"`` or ``"{group}/{class}/*"``.
@@ -227,9 +232,10 @@ def load_recordings(
         labels_xml=labels_xml,
         missing=as_list(missing),
     )
-    check_task(task)
+    check_task(task, normal)
     roles = Roles(
         task=task,
+        normal=as_list(normal),
         target=target,
         ignore=ignore,
         groups=groups,
@@ -247,7 +253,12 @@ def load_recordings(
         else:
             reading = _read_whole_takes(files, options, roles)
         reading = _with_classes(
-            _with_origins(reading, files, fields), files, fields, names, task=task
+            _with_origins(reading, files, fields),
+            files,
+            fields,
+            names,
+            task=task,
+            normal=roles.normal,
         )
         layout = replace(reading.layout, format=files.format, names=names)
         rates = [take.rate for take in reading.takes if take.rate]
@@ -479,23 +490,38 @@ def _with_classes(
     pattern: str | None,
     training: Schema | None = None,
     task: str | None = None,
+    normal: Sequence[str] = (),
 ) -> Reading:
     """Give each take its class, unless a column did. Test files get the classes of `training`."""
     takes, notices = reading.takes, [*reading.notices]
     if takes[0].is_by_sample:
         return reading
+    is_for_detector = (training.task if training else task) == Anomaly.name
     if "class" in fields or not (files.listings or files.format in (TS, UCR)):
         if "class" in fields:
             classes, origin = fields["class"], "`names`"
         else:
-            may_guess = pattern is not None or training is not None
+            may_guess = pattern is not None or training is not None or is_for_detector
             known = [str(name) for name in training.classes] if training else []
+            if is_for_detector:
+                known = [
+                    v for kind in (NORMAL, ANOMALY) for v in values_marked(np.array(known), kind)
+                ]
             classes, origin = folders.classes_of(files.names, known, may_guess=may_guess)
+            if (
+                is_for_detector
+                and origin == folders.FROM_NAMES
+                and not (normal or {*known} & {*classes})
+            ):
+                classes = states_in(classes)
         class_of = dict(zip(files.names, classes, strict=True))
         takes = [replace(take, target=class_of[take.file]) for take in takes]  # type: ignore[index]
-        notices.append(f"The classes come from {origin}: {listed(sorted(set(classes)), 12)}.")
+        if set(classes) != {NORMAL} or not is_for_detector:
+            notices.append(f"The classes come from {origin}: {listed(sorted(set(classes)), 12)}.")
     elif files.listings:
         takes = [_as_listed(take, files.listings.get(take.file)) for take in takes]  # type: ignore[arg-type]
+    if is_for_detector:
+        takes = [replace(t, target=NORMAL) if t.target is None else t for t in takes]
     written = sorted({name for take in takes for name in np.ravel(take.target) if name is not None})
     if not written:
         if training:
@@ -508,7 +534,7 @@ def _with_classes(
     if training:
         target = read_target_like(source, [0], ReadOptions(), training)
     else:
-        target = read_target(source, [0], ReadOptions(), task, is_categorical=True)
+        target = read_target(source, [0], ReadOptions(), task, is_categorical=True, normal=normal)
         name = made_distinct([*schema.by_name, "value" if target.is_numeric else "class"], [])[-1]
         columns = [*schema.columns, Column(name, "target")]
         schema = replace(schema, columns=columns, classes=target.classes, task=target.task)

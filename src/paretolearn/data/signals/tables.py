@@ -1,5 +1,6 @@
 """From a table with a sample in each row to takes: its channels, its clock and its breaks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -11,17 +12,18 @@ from paretolearn.data.features import find_features
 from paretolearn.data.kinds.inference import KindFinder
 from paretolearn.data.kinds.known import features_like
 from paretolearn.data.loading import key_column, read_group_names, rows_with_target
+from paretolearn.data.marks import column_of_marks
 from paretolearn.data.matching import named_like, renamed
 from paretolearn.data.readers.header import NUMBER
 from paretolearn.data.readers.source import ReadOptions, Source
-from paretolearn.data.selection import Selection, named_target, positions_of, select_columns
+from paretolearn.data.selection import Selection, named_target, select_columns
 from paretolearn.data.signals import clocks
 from paretolearn.data.signals.cutting import Duration, Layout, longest_gap
 from paretolearn.data.signals.logs import Log
 from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import Column, Table, listed
-from paretolearn.data.targets import Target, find_target, read_target, read_target_like
-from paretolearn.tasks import Regression
+from paretolearn.data.targets import Target, find_target, read_target, read_target_like, target_like
+from paretolearn.tasks import Anomaly, Regression
 
 NO_CLOCK = "none"
 
@@ -35,6 +37,7 @@ class Roles:
     """What the user says of a training table's columns, by the names in `load_recordings`."""
 
     task: str | None = None
+    normal: Sequence[str] = ()
     target: Selection | None = None
     ignore: Selection = ()
     groups: str | int | None = None
@@ -80,8 +83,10 @@ def read_table(
     assumed: list[str] = []
     target = None
     if _has_classes(log, roles, has_class_column):
-        positions, assumed = find_target(source, roles.target)
-        target = read_target(source, positions, options, roles.task, in_time=True)
+        positions, assumed = find_target(source, roles.target, roles.task)
+        target = read_target(
+            source, positions, options, roles.task, in_time=True, normal=roles.normal
+        )
     keys = {
         role: names[key_column(source, role, name, positions)]
         for role, name in {"recording": roles.recording, "groups": roles.groups}.items()
@@ -128,10 +133,9 @@ def read_table_like(
     else:
         source = named_like(source, schema)
     log, names, target = replace(log, source=source), source.feature_names, None
-    if needs_target and (
-        (layout.has_class_column and not log.files.any()) or _has_all(names, schema)
-    ):
-        positions = positions_of(schema.target_columns, names, "the target")
+    is_expected = layout.has_class_column and not log.files.any()
+    is_expected |= schema.task == Anomaly.name or _has_all(names, schema)
+    if needs_target and is_expected and (positions := target_like(source, schema)):
         target = read_target_like(source, positions, options, schema)
     own_clock = [layout.clock] if layout.clock in names and layout.clock in schema.by_name else []
     table = features_like(source, schema, [*required, *own_clock], options)  # type: ignore[list-item]
@@ -160,6 +164,8 @@ def _has_classes(log: Log, roles: Roles, has_class_column: bool | None) -> bool:
     source = log.source
     if roles.target is not None or has_class_column is not None:
         return roles.target is not None or bool(has_class_column)
+    if roles.task == Anomaly.name:
+        return column_of_marks(source) is not None
     if source.targets or named_target(source.feature_names) is not None:
         return True
     if log.files.any():
