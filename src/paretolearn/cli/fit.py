@@ -15,6 +15,7 @@ from paretolearn.cli.options import (
     RECORDING_FLAGS,
     ROLE_FLAGS,
     TASK_FLAG,
+    NORMAL_FLAG,
     Cost,
     Data,
     Jobs,
@@ -36,7 +37,7 @@ from paretolearn.cli.options import (
 from paretolearn.pareto.costs import PRICE
 
 
-@reading_flags(TASK_FLAG, *RECORDING_FLAGS, BACKGROUND_FLAG, *ROLE_FLAGS, *FORMAT_FLAGS)
+@reading_flags(TASK_FLAG, NORMAL_FLAG, *RECORDING_FLAGS, BACKGROUND_FLAG, *ROLE_FLAGS, *FORMAT_FLAGS)
 def fit(
     context: Context,
     data: Data,

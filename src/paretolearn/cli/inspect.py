@@ -12,6 +12,7 @@ from paretolearn.cli.options import (
     RECORDING_FLAGS,
     ROLE_FLAGS,
     TASK_FLAG,
+    NORMAL_FLAG,
     Data,
     means_recordings,
     reading_flags,
@@ -20,7 +21,7 @@ from paretolearn.cli.options import (
 _MOST_ROWS = 40
 
 
-@reading_flags(TASK_FLAG, *RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
+@reading_flags(TASK_FLAG, NORMAL_FLAG, *RECORDING_FLAGS, *ROLE_FLAGS, *FORMAT_FLAGS)
 def inspect(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print it all, as JSON.")] = False,

@@ -149,6 +149,13 @@ TASK_FLAG = _flag(
     "classification, regression or anomaly. By default a target of amounts is a number to predict, "
     "and a few whole grades are classes. A detector of anomalies needs no target.",
 )
+NORMAL_FLAG = _flag(
+    "normal",
+    list[str],
+    "CLASS",
+    'With --task anomaly, a value of the target that is normal, or a pattern such as "idle_*". '
+    "Repeat for several.",
+)
 # What the columns of a training file are for.
 ROLE_FLAGS = (
     _flag(
@@ -156,13 +163,6 @@ ROLE_FLAGS = (
         list[str],
         "COLUMNS",
         'What to predict: a name, a list, a pattern such as "tag_*", or a position.',
-    ),
-    _flag(
-        "normal",
-        list[str],
-        "CLASS",
-        'With --task anomaly, a value of the target that is normal, or a pattern such as "idle_*". '
-        "Repeat for several.",
     ),
     _flag("ignore", list[str], "COLUMNS", "Columns to leave out."),
     _flag("categorical", list[str], "COLUMNS", "Columns to read as categories."),

@@ -55,6 +55,10 @@ def write_costs(run: Run, folder: Path) -> None:
 def _pick_command(settings: dict[str, Any]) -> str:
     words = ["paretolearn", "pick", "."]
     for name, given in settings.items():
+        if name.startswith("false_alarm"):
+            rate = f"{given:g}/h" if name == "false_alarms_per_hour" else f"{100 * given:g}%"
+            words += ["--false-alarms", rate]
+            continue
         for value in given if isinstance(given, list) else [_COSTS if name == "costs" else given]:
             words += [with_flags(f"`{name}`"), str(value)]
     return shlex.join(words)

@@ -1,5 +1,6 @@
 """The flags of `pick` that say how a point is to decide."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -28,6 +29,10 @@ MaxError = Annotated[
 Threshold = Annotated[
     float | None, _option("P", "Your own cut: answer positive from this probability on.")
 ]
+FalseAlarms = Annotated[
+    str | None,
+    _option("RATE", "The most false alarms: a share such as 1%, or so many an hour, as in 2/h."),
+]
 Positives = Annotated[
     list[str] | None,
     _option("NAME", "The class or label that the rule is about. Repeat for more labels."),
@@ -40,7 +45,20 @@ def given(positive: list[str] | None, **flags: Any) -> dict[str, Any]:
     if len(rule) > 1 or (positive and not rule):
         *others, last = (f"--{name.replace('_', '-')}" for name in flags)
         raise ValueError(f"Give one of {', '.join(others)} and {last}.")
+    if "false_alarms" in rule:
+        rule = _false_alarms(rule["false_alarms"])
     return rule | {"positive": positive} if positive else rule
+
+
+def _false_alarms(rate: str) -> dict[str, float]:
+    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+|\de-\d+)\s*(%|/h|/hour|)\s*", rate)
+    if not found or (found[2] in ("", "%") and float(found[1]) >= (100 if found[2] else 1)):
+        raise ValueError(
+            f"--false-alarms takes a share such as 1% or 0.01, or a rate such as 2/h; got {rate!r}."
+        )
+    if found[2].startswith("/"):
+        return {"false_alarms_per_hour": float(found[1])}
+    return {"false_alarm_rate": round(float(found[1]) / (100 if found[2] else 1), 12)}
 
 
 def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run":
@@ -55,6 +73,15 @@ def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run
     if not run.task.takes_rules:
         raise ValueError(
             f"This RUN predicts {run.task.plural}, and has no threshold for a rule to move."
+        )
+    if hasattr(run.model, "false_alarm_rate"):
+        if not rule.keys() <= {"false_alarm_rate", "false_alarms_per_hour"}:
+            raise ValueError("A detector's only rule is its rate of false alarms: --false-alarms.")
+        return run.deciding(rule, move=False)
+    if "false_alarm_rate" in rule:
+        raise ValueError(
+            "--false-alarms takes a share only for a detector, from `task=anomaly`. For events, "
+            "give a rate such as 2/h. For classes, use --precision."
         )
     rule = dict(rule)
     if "costs" in rule:

@@ -67,6 +67,7 @@ def pick(
     costs: rules.Costs = None,
     max_error: rules.MaxError = None,
     threshold: rules.Threshold = None,
+    false_alarms: rules.FalseAlarms = None,
     positive: rules.Positives = None,
     trust: Trust = None,
 ) -> None:
@@ -78,6 +79,7 @@ def pick(
         costs=costs,
         max_error=max_error,
         threshold=threshold,
+        false_alarms=false_alarms,
     )
     limits = device_limits(max_cycles, max_ram)
     n_choices = sum(choice is not None for choice in (index, limits or max_size, tolerance))

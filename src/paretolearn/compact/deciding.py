@@ -105,6 +105,13 @@ class DecidingMixin(ExplainingMixin):
         is_right = predicted == truth.reshape(predicted.shape)
         return float(np.average(is_right.reshape(len(truth), -1).all(axis=1), weights=weights))
 
+    def _under_rule(self, rule: dict[str, Any]) -> Self:
+        """As `decide` with these arguments, but with no limits to keep."""
+        return self._deciding(self._decided(Promise(**rule), self.point_index_, {}))
+
+    def _point_for_rule(self, rule: dict[str, Any], point: int, limits: Limits, move: bool) -> int:
+        return self._decided(Promise(**rule), point, limits, move).point
+
     def _decided(self, promise: Promise, point: int, limits: Limits, move: bool = True) -> Decided:
         """`point` under the promise or, if it may `move`, the best other that then has room."""
         search = self._compact

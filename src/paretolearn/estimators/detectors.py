@@ -346,6 +346,7 @@ class WindowDetector(EncodingDetector, WindowEstimator):
         self._hop, (inputs, windows) = data.hop, features_of(search, data)
         rows = inputs.bank(data.windows), data.y, data.weights, data.groups
         search._fit(*rows, inputs=inputs, windows=windows, began=began)
+        self._bank = inputs.bank
         return inputs.bank
 
     def _representatives(self, rows: np.ndarray, takes: np.ndarray) -> Any:

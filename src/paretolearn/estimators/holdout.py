@@ -104,6 +104,10 @@ class Holdout:
         known = self._search().get_params(deep=False)
         if unknown := [name for name in self.columns if name not in known]:
             raise ValueError(f"`{unknown[0]}` needs `cost=columns` and `method=pareto`.")
+        given = {name: getattr(self, name) for name in ("scoring", "families", "teacher")}
+        given["unlabelled"] = self.unlabelled
+        if "false_alarm_rate" in known and (named := [n for n in given if given[n] is not None]):
+            raise ValueError(f"A detector takes no `{named[0]}`. Leave it out.")
         if self.directions and "monotonic_cst" not in known:
             raise ValueError("`increasing` and `decreasing` need `cost=bytes`.")
         if self.families and not is_for_programs:

@@ -163,12 +163,12 @@ class Run:
         model._keep_limits(self.model, **self.limits)
         if self.decision is None:
             return model
-        return model._deciding(model._decided(Promise(**self.decision), self.point, {}))
+        return model._under_rule(self.decision)
 
     def deciding(self, decision: dict[str, Any], *, move: bool) -> "Run":
         """With that rule. If it takes the point past a limit, `move` lets another be picked."""
         limits = self.model._limits() | self.limits
-        point = self.model._decided(Promise(**decision), self.point, limits, move).point
+        point = self.model._point_for_rule(decision, self.point, limits, move)
         return replace(self, point=point, decision=decision)
 
     def held_out_answers(self) -> np.ndarray | None:

@@ -13,6 +13,7 @@ from paretolearn.data.table import counted
 from paretolearn.estimators.run import GUESSING, Run
 from paretolearn.evaluation.promises import RATES
 from paretolearn.report import (
+    alarms,
     devices,
     events,
     offers,
@@ -87,6 +88,7 @@ def render_report(run: Run, shell: Shell) -> str:
             drawings=windows.drawings_of(run),
             events=events.section_of(run),
             residuals_of=residuals_of,
+            alarms_of=alarms.section_of,
             terms=TERMS,
         )
     )

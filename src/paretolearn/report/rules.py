@@ -12,6 +12,7 @@ from paretolearn.evaluation.promises import RATES, Promise
 from paretolearn.evaluation.uncertainty import CONFIDENCE
 from paretolearn.pareto.front import Front
 from paretolearn.program.ops import UNSURE, TwoClasses
+from paretolearn.report import alarms
 from paretolearn.report.units import NOT_SCORED, Measure, TextTable, percent
 
 ABOUT_PROMISES = "What is expected comes from the validated rows. The held-out rows only check it."
@@ -31,7 +32,9 @@ def as_picked(run: Run, point: int) -> tuple[Front, int]:
 
 def is_about_firing(run: Run) -> bool:
     """Whether the rule moves what `detect` fires, and not the answer for a window."""
-    return run.decision is not None and (run.events is not None or FALSE_ALARMS in run.decision)
+    if run.decision is None or alarms.are_of(run):
+        return False
+    return run.events is not None or FALSE_ALARMS in run.decision
 
 
 def threshold_of(run: Run, point: int) -> float:
@@ -63,6 +66,8 @@ def event_figures(run: Run, point: int) -> dict[str, float]:
 def aim_of(run: Run) -> str:
     """Such as "a precision of at least 80% for 'yes'"."""
     rule = run.decision or {}
+    if "false_alarm_rate" in rule:
+        return f"at most {percent(rule['false_alarm_rate'])} false alarms"
     if FALSE_ALARMS in rule:
         return f"at most {rule[FALSE_ALARMS]:g} false alarms an hour"
     if "costs" in rule:
@@ -88,6 +93,8 @@ def aim_of(run: Run) -> str:
 
 def promise_of(run: Run) -> str:
     """The rule that the picked point decides by, in a sentence or two."""
+    if alarms.are_of(run):
+        return alarms.promise_of(run, aim_of(run))
     if "threshold" in (run.decision or {}):
         return f"Point {run.point} has {aim_of(run)}, and gives that answer from there on."
     said = f"Point {run.point} decides for {aim_of(run)}."
@@ -164,6 +171,8 @@ def figure_text(measure: str, value: float | None) -> str:
 
 def held_out_figures(run: Run) -> dict[Figure, float]:
     """What the picked point's rule gave on the held-out rows, if that is known."""
+    if alarms.are_of(run):
+        return {(name,): value for name, value in alarms.figures_of(run).items()}
     if is_about_firing(run):
         return {(name,): value for name, value in event_figures(run, run.point).items()}
     if (said := run.held_out_answers()) is None:

@@ -33,6 +33,8 @@ _TITLES = {
     "1 - f1_samples": "F1 by row",
     "1 - f1_weighted": "weighted F1",
     "1 - roc_auc": "ROC AUC",
+    "1 - roc_auc on synthetic anomalies": "ROC AUC on synthetic anomalies",
+    "1 - blended_roc_auc": "blended ROC AUC",
 } | {cost.column: cost.name for cost in COSTS.values()}
 _DECIMALS = {
     "cycles_per_second": 0,
@@ -80,6 +82,8 @@ class Measure:
         return self.name in (
             "error",
             "disagreement",
+            "false_alarms",
+            "missed_anomalies",
             "balanced_error",
             "binary_error",
             "hamming_loss",

@@ -15,7 +15,7 @@ from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.pareto.costs import BYTES, FEATURES, FLASH, PRICE
 from paretolearn.pareto.front import Front, choose
-from paretolearn.report import rivals, rules
+from paretolearn.report import alarms, rivals, rules
 from paretolearn.report.units import Measure
 
 _UNTESTED = "This RUN holds no test of that difference."
@@ -71,6 +71,8 @@ def verdict_on(run: Run, point: int) -> tuple[str, str]:
     model = f"model {run.cost.preposition} {size_of(run, point)}"
     if point not in run.scores:
         return f"The {model} was not scored on held-out rows.", ""
+    if alarms.are_of(run):
+        return _verdict_on_alarms(run, point, model)
     if run.events:
         return _verdict_on_events(run, point, model)
     if rules.has_rule(run, point) and not rules.is_about_firing(run):
@@ -81,6 +83,21 @@ def verdict_on(run: Run, point: int) -> tuple[str, str]:
         )
     rows = counted(run.n_held_out_rows, "held-out row")
     opening = f"On {rows}, a {model} {_result(run, run.scores[point].measures[run.measure])}"
+    return _against_baselines(run, point, opening)
+
+
+def _verdict_on_alarms(run: Run, point: int, model: str) -> tuple[str, str]:
+    """What the detector found, and then how its ranking of the rows compares."""
+    aim = f", set for {rules.aim_of(run)}," if rules.has_rule(run, point) else ""
+    rows = counted(int(alarms.counts_of(run, point).sum()), "held-out row")
+    verdict = f"On {rows}, a {model}{aim} {alarms.outcome_of(run, point)}."
+    if not run.baselines:
+        return verdict, alarms.ABOUT_SYNTHETIC * (not run.scores[point].counts[1].any())
+    opening = f"It {_result(run, run.scores[point].measures[run.measure])}"
+    return verdict, " ".join(filter(None, _against_baselines(run, point, opening)))
+
+
+def _against_baselines(run: Run, point: int, opening: str) -> tuple[str, str]:
     if (best := rivals.best_baseline(run)) is None:
         return f"{opening}.", ""
     differences = rivals.differences(run, point)

@@ -80,6 +80,14 @@ class DetectingMixin(OutlierMixin, ExplainingMixin):
         thresholds = search._summaries[self.point_index_].for_rate()[0]
         return thresholds.expected(thresholds.position_for(search.false_alarm_rate))
 
+    def _under_rule(self, rule: dict[str, Any]) -> Self:
+        return self._decided_at(**rule)[0]
+
+    def _point_for_rule(self, rule: dict[str, Any], point: int, *_: Any) -> int:
+        """A threshold costs nothing, so a point that has room keeps it."""
+        self._decided_at(**rule)  # which may refuse
+        return point
+
     def _decided_at(
         self, false_alarm_rate: float | None = None, false_alarms_per_hour: float | None = None
     ) -> tuple[Self, list[str]]:

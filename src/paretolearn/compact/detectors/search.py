@@ -174,7 +174,7 @@ def front_of(points: Sequence[Point], problem: Problem) -> tuple[Front, list[Poi
         front = replace(
             front,
             objectives=objectives,
-            objective_names=("loss", *names, "blended_loss"),
+            objective_names=("loss", *names, "1 - blended_roc_auc"),
             loss="1 - roc_auc",
             criterion=len(names) + 1,
             criterion_errors=standard_errors([criteria[place] for place in kept]),
