@@ -12,10 +12,10 @@ from paretolearn.cli.console import INTERRUPTED, notify, say, uninterrupted
 from paretolearn.cli.options import (
     BACKGROUND_FLAG,
     FORMAT_FLAGS,
+    NORMAL_FLAG,
     RECORDING_FLAGS,
     ROLE_FLAGS,
     TASK_FLAG,
-    NORMAL_FLAG,
     Cost,
     Data,
     Jobs,

@@ -9,10 +9,10 @@ from typer import Option
 from paretolearn.cli.console import notify, say, show_table
 from paretolearn.cli.options import (
     FORMAT_FLAGS,
+    NORMAL_FLAG,
     RECORDING_FLAGS,
     ROLE_FLAGS,
     TASK_FLAG,
-    NORMAL_FLAG,
     Data,
     means_recordings,
     reading_flags,

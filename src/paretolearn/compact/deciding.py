@@ -105,6 +105,9 @@ class DecidingMixin(ExplainingMixin):
         is_right = predicted == truth.reshape(predicted.shape)
         return float(np.average(is_right.reshape(len(truth), -1).all(axis=1), weights=weights))
 
+    def _check_rule(self, rule: dict[str, Any]) -> None:
+        Promise(**rule)
+
     def _under_rule(self, rule: dict[str, Any]) -> Self:
         """As `decide` with these arguments, but with no limits to keep."""
         return self._deciding(self._decided(Promise(**rule), self.point_index_, {}))

@@ -72,7 +72,7 @@ class Baseline:
     def fitted(self, seed: int) -> Any:
         classifier = seeded_clone(self.classifier, seed, b"baseline")
         on_tables = ESTIMATORS[self.train.task.name].table
-        model = on_tables(classifier, text=True) if self.needs_encoding else classifier
+        model = on_tables(classifier) if self.needs_encoding else classifier
         return model.fit(self.train, self.train.y)
 
     def tuned(self, model: Any, seed: int) -> Any:

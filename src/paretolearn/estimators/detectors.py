@@ -362,9 +362,9 @@ class WindowDetector(EncodingDetector, WindowEstimator):
         # Each file numbers its own recordings.
         levels = [each.levels * len(sets) + number for number, each in enumerate(sets)]
         levels = [own[:, -min(map(len, (own.T for own in levels))) :] for own in levels]
-        places = np.concatenate([each.starts for each in sets]), np.vstack(levels)
+        places = {"starts": np.concatenate([s.starts for s in sets]), "levels": np.vstack(levels)}
         data = TrainingWindows.of(self, sets[0], sets[0].y, None, None)
-        data = in_recordings(replace(data, windows=windows, y=y, places=places))
+        data = in_recordings(replace(data, windows=windows, y=y, **places))
         inputs, rows = BankInputs.of_numbers(self._bank.width, bank=self._bank), self._bank(windows)
         known = OfWindows([], Synthetic(rows[:0], np.zeros(0, int)), data.items)
         self.search_ = copy(self.search_)._refit(rows, y, data.groups, inputs=inputs, windows=known)

@@ -259,6 +259,8 @@ class Holdout:
         return held_out
 
     def _baselines(self, model: Any, n_jobs: int | None) -> tuple[dict[str, Baseline], list[str]]:
+        if not self.data.task.including(self._split.test.y).can_compare:
+            return {}, []
         baselines, notices = baselines_for(model, self._split.train, self.seed, n_jobs)
         return baselines, notices + [_BASELINES_ON_WINDOWS] * bool(self._windows)
 
@@ -270,11 +272,12 @@ class Holdout:
     def _fit_model(self, search: Any) -> Any:
         train = self._split.train
         kinds = ESTIMATORS[train.task.name]
-        table_model = kinds.table(search, text=True, group_copies=self.group_copies)
+        table_model = kinds.table(search, group_copies=self.group_copies)
         model = kinds.window(search) if self._windows else table_model
         if self.background is not None:
             model.set_params(background=self.background)
-        return model.fit(train, train.y, groups=train.groups, unlabelled=self._unlabelled)
+        more = {} if self._unlabelled is None else {"unlabelled": self._unlabelled}
+        return model.fit(train, train.y, groups=train.groups, **more)
 
     @property
     def _windows(self) -> list[WindowSet]:

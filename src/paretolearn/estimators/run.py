@@ -197,6 +197,7 @@ class Run:
         )
         about["row"] += 1
         about[self.task.score_title] = shares.sum(axis=1).to_numpy()
+        about = about.assign(**self.model._explainer(self.point).remarks(shares))
         largest = np.abs(shares.to_numpy()).max(initial=0)
         decimals = _DECIMALS - min(int(np.log10(largest or 1)), 0)
         table = pd.concat([about, shares.reset_index(drop=True)], axis=1).round(decimals)

@@ -201,6 +201,10 @@ class Explainer:
             table = values.shares_in_units(table, self.program.predict(X), self.program.decision)
         return pd.DataFrame(table, index, [BASE, *self.columns])
 
+    def remarks(self, reasons: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Any more columns that the command `explain` writes before those of `reasons`."""
+        return {}
+
     def rivals(self, X: Any) -> np.ndarray | None:
         """For over two classes: each row's answer, or its likeliest class, and the runner-up."""
         if not isinstance(self.program.decision, Classes):

@@ -21,6 +21,9 @@ class StrangenessExplainer(Explainer):
     def reasons(self, X: Any, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(_terms_of(self.program, X), index, [BASE, *self.columns])
 
+    def remarks(self, reasons: pd.DataFrame) -> dict[str, np.ndarray]:
+        return {"strangest": reasons.iloc[:, 1:].idxmax(axis=1).to_numpy()}
+
     @property
     def _scores_by_rule(self) -> dict[str, np.ndarray]:  # type: ignore[override]
         return {}

@@ -52,7 +52,7 @@ def promise_of(run: Run) -> str:
     )
     return " ".join(
         [
-            f"Point {run.point} is set for {aim_of(run)}. It raises an alarm above an anomaly score "
+            f"Point {run.point} is set for {aim_of(run)}. It raises an alarm above a score "
             f"of {-model.offset_:,.4g}.",
             *["What is expected counts recordings, and what is held out counts windows."]
             * bool(by_recording),
@@ -88,7 +88,12 @@ def outcome_of(run: Run, point: int) -> str:
         noun = "anomaly" if n_anomalies == 1 else "anomalies"
         clauses.append(f"finds {n_found:,} of {n_anomalies:,} {noun}")
     if n_normal := n_quiet + n_false:
-        clauses.append(f"raises {counted(n_false, 'false alarm')} ({n_false / n_normal:.1%})")
+        share = f" ({n_false / n_normal:.1%})"
+        clauses.append(
+            f"raises {counted(n_false, 'false alarm')}{share}"
+            if n_false
+            else "raises no false alarm"
+        )
     return " and ".join(clauses)
 
 

@@ -202,10 +202,12 @@ def _rule_form(run: Run, shell: Shell) -> dict[str, Any]:
 
 def _search(run: Run) -> dict[str, Any]:
     found = plot_data.front_scatter(run.front, run.point)
-    return front_charts(found, plot_data.held_out_scatter(run)) | {
+    charts, history = front_charts(found, plot_data.held_out_scatter(run)), run.model.history_
+    if run.model.n_generations_:
+        charts["progress"] = lines_chart(plot_data.progress_lines(history))
+        charts["growth"] = lines_chart(plot_data.front_size_lines(history))
+    return charts | {
         "shade": None if run.cost.is_for_programs else found.shade,
         "points": tables.points_table(run),
-        "progress": lines_chart(plot_data.progress_lines(run.model.history_)),
-        "growth": lines_chart(plot_data.front_size_lines(run.model.history_)),
         "ending": _STOP_REASONS.get(run.model.stop_reason_, "as planned"),
     }

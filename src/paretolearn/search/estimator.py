@@ -114,12 +114,14 @@ class SearchEstimator(FloatDefaultsMixin, BaseEstimator, metaclass=ABCMeta):
         check_count(self._size_parameter, getattr(self, self._size_parameter), optional=True)
         check_number("tolerance", self.tolerance, optional=True)
 
-    def _conclude(self, driver: Driver, state: State | None, front: Front) -> Self:
-        """A search that does not evolve has no `state`."""
+    def _conclude(self, driver: Driver, state: State | int, front: Front) -> Self:
+        """A search that does not evolve gives its number of candidates as its `state`."""
         self.front_ = front
-        self.history_ = list(state.history) if state else []
-        self.n_generations_ = state.generation if state else 0
-        self.n_evaluations_ = state.n_evaluations if state else len(front)
+        if isinstance(state, State):
+            self.history_ = list(state.history)
+            self.n_generations_, self.n_evaluations_ = state.generation, state.n_evaluations
+        else:
+            self.history_, self.n_generations_, self.n_evaluations_ = [], 0, state
         self.seed_ = driver.seed
         self.stop_reason_ = driver.stop_reason
         self.notes_ = driver.notes

@@ -15,7 +15,6 @@ from typing import Any
 
 from paretolearn.estimators.holdout import Holdout
 from paretolearn.estimators.run import Run
-from paretolearn.evaluation.promises import Promise
 from paretolearn.runtime.files import locked, write_atomically
 from paretolearn.runtime.serialization import (
     from_newer_release,
@@ -51,7 +50,7 @@ class RunFolder:
             run = replace(run, settings=settings, point=manifest["point"])
             run = replace(run, decision=manifest.get("decision"), limits=manifest.get("limits", {}))
             if run.decision is not None:
-                Promise(**run.decision)
+                run.model._check_rule(run.decision)
         except (KeyError, TypeError, AttributeError) as error:
             raise self._damaged(model) from error
         is_named = type(settings.get("method")) is str and type(settings.get("seed")) is int

@@ -44,7 +44,7 @@ class Anomaly(Task):
     noun, plural = "anomaly", "anomalies"
     last_ops = (Alarm,)
     target_phrase, guess_phrase = "normal, or an anomaly", "that a row is normal"
-    outcome_view = "alarms"
+    outcome_view, score_title = "alarms", "anomaly_score"
 
     @classmethod
     def of(cls, y: np.ndarray) -> Self:
@@ -87,6 +87,10 @@ class Anomaly(Task):
 
     def subsets(self, y: np.ndarray) -> dict[Any, np.ndarray]:
         return {name: y == code for code, name in enumerate((NORMAL, ANOMALY)) if code in y}
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """As labels, since there may be only one kind of row."""
+        return (y[:, None] == np.unique(y)).astype(np.int8)
 
     def classes_of(self, y: np.ndarray) -> np.ndarray:
         """Each state of a healthy machine is split by itself, so that all of them are learned."""

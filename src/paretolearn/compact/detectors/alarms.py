@@ -80,12 +80,15 @@ class DetectingMixin(OutlierMixin, ExplainingMixin):
         thresholds = search._summaries[self.point_index_].for_rate()[0]
         return thresholds.expected(thresholds.position_for(search.false_alarm_rate))
 
+    def _check_rule(self, rule: dict[str, Any]) -> None:
+        self._decided_at(**rule)
+
     def _under_rule(self, rule: dict[str, Any]) -> Self:
         return self._decided_at(**rule)[0]
 
     def _point_for_rule(self, rule: dict[str, Any], point: int, *_: Any) -> int:
         """A threshold costs nothing, so a point that has room keeps it."""
-        self._decided_at(**rule)  # which may refuse
+        self._check_rule(rule)
         return point
 
     def _decided_at(

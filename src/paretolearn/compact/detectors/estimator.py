@@ -98,7 +98,7 @@ class DetectorSearch(CompactEstimator):
         with driving(self, X=X, y=Anomaly().encode(marks), **given) as driver:
             driver.clock.charge(spent)
             problem = self._problem(X, marks, weights, groups, inputs, windows, driver)
-            driver.depend_on("cv", problem.splits)
+            driver.depend_on("cv", tuple(problem.splits))
             points = points_of(problem, candidates_within(problem, limits), driver)
         front, kept = front_of(points, problem)
         self._store(kept, problem)
@@ -106,7 +106,7 @@ class DetectorSearch(CompactEstimator):
             names = getattr(self, "feature_names_in_", None)
             self._training_summary = summary_of_array(problem.X, np.arange(X.shape[1]), names)
         driver.notes += _notes(marks, problem, kept[0], self.false_alarm_rate)
-        return self._conclude(driver, None, front)
+        return self._conclude(driver, len(points), front)
 
     def _refit(  # type: ignore[override]
         self,
@@ -260,8 +260,8 @@ def _notes(marks: np.ndarray, problem: Problem, point: Point, rate: float) -> li
     notes, noun = [], problem.noun
     if n_labelled := len(problem.anomalies):
         notes.append(
-            f"The target {listed(values_marked(marks, ANOMALY))} marks {counted(n_labelled, noun)} "
-            "as anomalies. They score the points, and are not learned."
+            f"Anomalies are labelled by {listed(values_marked(marks, ANOMALY))}, in "
+            f"{counted(n_labelled, noun)}. They score the points, and are not learned."
         )
     elif len(states := values_marked(marks, NORMAL)) > 1:
         notes.append(
