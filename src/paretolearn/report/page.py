@@ -13,7 +13,7 @@ from paretolearn.data.table import counted
 from paretolearn.estimators.run import GUESSING, Run
 from paretolearn.evaluation.promises import RATES
 from paretolearn.report import (
-    alarms,
+    alarm_rates,
     devices,
     events,
     offers,
@@ -88,7 +88,7 @@ def render_report(run: Run, shell: Shell) -> str:
             drawings=windows.drawings_of(run),
             events=events.section_of(run),
             residuals_of=residuals_of,
-            alarms_of=alarms.section_of,
+            alarms_of=alarm_rates.section_of,
             terms=TERMS,
         )
     )
