@@ -4,9 +4,11 @@ import os
 import signal
 
 import joblib
+import numpy as np
 import pytest
 from sklearn import clone
 
+from paretolearn import CompactDetector
 from paretolearn.runtime.workers import Workers
 from tests.samples import SEARCHES, assert_same_result, search_and_data
 
@@ -38,6 +40,16 @@ def test_the_workers_do_the_work_and_the_result_is_the_local_one(client, name):
         search.fit(X, y)
     assert tasks_done(client) > before
     assert_same_result(search, local, X)
+
+
+def test_the_workers_fit_a_detector_as_one_process_does(client):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    search = CompactDetector(40, cv=2, random_state=0)
+    local, before = clone(search).fit(X), tasks_done(client)
+    with joblib.parallel_config("dask"):
+        search.fit(X)
+    assert tasks_done(client) > before
+    assert np.array_equal(search.decision_function(X), local.decision_function(X))
 
 
 def test_the_data_reaches_each_worker_once(client):

@@ -37,7 +37,9 @@ from paretolearn.cli.options import (
 from paretolearn.pareto.costs import PRICE
 
 
-@reading_flags(TASK_FLAG, NORMAL_FLAG, *RECORDING_FLAGS, BACKGROUND_FLAG, *ROLE_FLAGS, *FORMAT_FLAGS)
+@reading_flags(
+    TASK_FLAG, NORMAL_FLAG, *RECORDING_FLAGS, BACKGROUND_FLAG, *ROLE_FLAGS, *FORMAT_FLAGS
+)
 def fit(
     context: Context,
     data: Data,

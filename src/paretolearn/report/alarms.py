@@ -4,7 +4,6 @@ import numpy as np
 
 from paretolearn.data.table import counted
 from paretolearn.estimators.run import Run
-from paretolearn.report.units import percent
 
 ABOUT_SYNTHETIC = (
     "With no anomalies to score on, points are compared on synthetic ones. To see what a point "
@@ -17,21 +16,13 @@ def are_of(run: Run) -> bool:
     return run.task.outcome_view == "alarms"
 
 
-def aim_of(run: Run) -> str:
-    """Such as "at most 1% false alarms"."""
-    rule = run.decision or {}
-    if "false_alarms_per_hour" in rule:
-        return f"at most {rule['false_alarms_per_hour']:g} false alarms an hour"
-    return f"at most {percent(rule['false_alarm_rate'])} false alarms"
-
-
-def promise_of(run: Run) -> str:
+def promise_of(run: Run, aim: str) -> str:
     model, notices = run.model._on_point(run.point)._decided_at(**run.decision or {})
     calibration = run.model.search_._summaries[run.point]
     by_recording = calibration.by_recording and "false_alarm_rate" in (run.decision or {})
     return " ".join(
         [
-            f"Point {run.point} is set for {aim_of(run)}. It raises an alarm above a score "
+            f"Point {run.point} is set for {aim}. It raises an alarm above a score "
             f"of {-model.offset_:,.4g}.",
             *["What is expected counts recordings, and what is held out counts windows."]
             * bool(by_recording),

@@ -23,7 +23,7 @@ from paretolearn.program.quantised import Quantised
 
 _BITS = 8  # of a column's scale, and of a prototype's offset
 _HALF_GRID = (2**CENTRE_BITS - 1) / 2
-_N_ROUNDS_OF_K_MEANS, _N_FREE_ROUNDS, _N_ROUNDS_ON_THE_GRID = 4, 4, 2
+_N_STARTS, _N_ROUNDS_OF_K_MEANS, _N_FREE_ROUNDS, _N_ROUNDS_ON_THE_GRID = 3, 3, 4, 2
 # A prototype's variance is shrunk to that within all prototypes, as if by this many rows.
 _PRIOR_ROWS = 4
 # The narrowest width, in standard deviations and in gaps between a column's neighbouring values.
@@ -115,15 +115,11 @@ def fitted_mixture(
     cluster in a sparse place stays strange, and more prototypes do not make the tails normal.
     """
     Z, weights = columns.standardised(X), weights / weights.mean()
-    seed = int(rng.integers(2**31))
-    centres = kmeans_plusplus(
-        Z, min(n_prototypes, len(Z)), sample_weight=weights, random_state=seed, n_local_trials=1
-    )[0]
-    found = _Prototypes(centres, np.ones_like(centres), np.ones(len(centres)))
-    least = columns.least_widths / columns.deviations
-    for _ in range(_N_ROUNDS_OF_K_MEANS):
-        nearest = squared_distances(Z, found.centres, np.ones_like(found.centres)).argmin(axis=1)
-        found = _Prototypes.of(Z, weights, nearest, least)
+    least, units = columns.least_widths / columns.deviations, np.ones(X.shape[1])
+    for _ in range(_N_STARTS):
+        found = _Prototypes.of(Z, weights, _k_means(Z / units, weights, n_prototypes, rng), least)
+        # A column of mere noise stays wide, and so takes fewer prototypes in the next start.
+        units = found.usual_widths
     for _ in range(_N_FREE_ROUNDS):
         found = _Prototypes.of(Z, weights, found.likeliest(Z), least)
 
@@ -138,6 +134,18 @@ def fitted_mixture(
     doublings = Quantised.of_levels(np.log2(found.widths).round(), WIDTH_BITS)
     centres = Quantised.of(found.centres, CENTRE_BITS, 1.0)
     return centre, scale, Mixture(centres, doublings, Quantised.of(offsets, _BITS))
+
+
+def _k_means(Z: np.ndarray, weights: np.ndarray, count: int, rng: Generator) -> np.ndarray:
+    """The cluster of each row, after a few rounds."""
+    seed = int(rng.integers(2**31))
+    centres = kmeans_plusplus(
+        Z, min(count, len(Z)), sample_weight=weights, random_state=seed, n_local_trials=1
+    )[0]
+    for _ in range(_N_ROUNDS_OF_K_MEANS):
+        nearest = (np.square(centres).sum(axis=1) - 2 * Z @ centres.T).argmin(axis=1)
+        centres = _Prototypes.of(Z, weights, nearest, np.zeros(Z.shape[1])).centres
+    return nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +167,10 @@ class _Prototypes:
         return cls(centres, np.maximum(np.sqrt(variances), least), sizes)
 
     @property
+    def usual_widths(self) -> np.ndarray:
+        return np.sqrt(np.average(self.widths**2, axis=0, weights=self.sizes))
+
+    @property
     def offsets(self) -> np.ndarray:
         return 2 * (np.log(self.widths).sum(axis=1) - np.log(self.sizes))
 
@@ -175,8 +187,7 @@ class _Prototypes:
 def _grid_for(found: _Prototypes, columns: Columns) -> tuple[Centre, Scale]:
     """A step of the grid is the narrowest width, unless the centres would then not fit on it."""
     low, high = found.centres.min(axis=0), found.centres.max(axis=0)
-    usual = np.sqrt(np.average(found.widths**2, axis=0, weights=found.sizes))
-    steps = np.maximum((high - low) / (2 * _HALF_GRID - 1), _NARROWEST_SHARE * usual)
+    steps = np.maximum((high - low) / (2 * _HALF_GRID - 1), _NARROWEST_SHARE * found.usual_widths)
     steps = np.maximum(steps * columns.deviations, columns.least_widths)
     origins = columns.means + (low + high) / 2 * columns.deviations
     origins = np.where(columns.are_whole, np.rint(origins), origins)
