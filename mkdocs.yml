@@ -9,6 +9,7 @@ nav:
   - Sensors: sensors.md
   - Windows and streams in C: streams.md
   - Bytes: bytes.md
+  - Anomalies: anomalies.md
   - Text: text.md
   - Teachers: teachers.md
   - Decisions: decisions.md
@@ -34,6 +35,7 @@ nav:
       - Bytes, text and exports: benchmarks-bytes.md
       - Teachers: benchmarks-teachers.md
       - Sensors: benchmarks-sensors.md
+      - Anomalies: benchmarks-anomalies.md
       - Columns: benchmarks-columns.md
       - Learners: benchmarks-codes.md
       - The data: data.md

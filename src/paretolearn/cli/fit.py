@@ -274,6 +274,8 @@ def _windows_in(path: Path, background: list[str] | None = None, **reading: Any)
     from paretolearn.data.signals.windows import load_windows, load_windows_like
     from paretolearn.estimators.event_holdout import load_events
 
+    if background and reading.get("task") == "anomaly":
+        raise ValueError("--background is for classes of events. A detector takes --normal.")
     if background is not None:
         reading.setdefault("task", "classification")
         background = [name for name in background if name]

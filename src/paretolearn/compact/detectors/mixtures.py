@@ -101,25 +101,36 @@ def empty_mixture(n_prototypes: int, n_inputs: int) -> tuple[Step, ...]:
     )
 
 
+def first_clusters(
+    X: np.ndarray, weights: np.ndarray, columns: Columns, count: int, rng: Generator
+) -> np.ndarray:
+    """The cluster of each row, among at most `count`."""
+    Z, units = columns.standardised(X), np.ones(X.shape[1])
+    for _ in range(_N_STARTS):
+        owners = _k_means(Z / units, weights, count, rng)
+        # A column of mere noise stays wide, and so takes fewer prototypes in the next start.
+        units = _Prototypes.of(
+            Z, weights, owners, columns.least_widths / columns.deviations
+        ).usual_widths
+    return owners
+
+
+def clusters_by(steps: tuple[Step, ...], X: np.ndarray) -> np.ndarray:
+    """The nearest prototype of each row, in a mixture that is fitted already."""
+    centre, scale, mixture = steps
+    return mixture.nearest(scale(centre(X)))  # type: ignore[attr-defined]
+
+
 def fitted_mixture(
-    X: np.ndarray,
-    weights: np.ndarray,
-    isolation: np.ndarray,
-    columns: Columns,
-    n_prototypes: int,
-    rng: Generator,
+    X: np.ndarray, weights: np.ndarray, isolation: np.ndarray, columns: Columns, owners: np.ndarray
 ) -> tuple[Step, ...]:
-    """The steps from a row to its score. They may have fewer prototypes than were asked for.
+    """The steps from a row to its score. `owners` has the cluster in which each row starts.
 
     A prototype of rows with a high `isolation` scores higher, however tightly they lie. So a small
     cluster in a sparse place stays strange, and more prototypes do not make the tails normal.
     """
-    Z, weights = columns.standardised(X), weights / weights.mean()
-    least, units = columns.least_widths / columns.deviations, np.ones(X.shape[1])
-    for _ in range(_N_STARTS):
-        found = _Prototypes.of(Z, weights, _k_means(Z / units, weights, n_prototypes, rng), least)
-        # A column of mere noise stays wide, and so takes fewer prototypes in the next start.
-        units = found.usual_widths
+    Z, least = columns.standardised(X), columns.least_widths / columns.deviations
+    found = _Prototypes.of(Z, weights, owners, least)
     for _ in range(_N_FREE_ROUNDS):
         found = _Prototypes.of(Z, weights, found.likeliest(Z), least)
 

@@ -1,8 +1,9 @@
 """From normal rows to a front of detectors.
 
 A candidate is a set of features and a number of prototypes. It is fitted in each fold, where it
-scores the held-out rows and the anomalies, and then on all rows to be stored. Its loss is the
-share of pairs in which a held-out normal row looks stranger than an anomaly: one minus the AUC.
+scores the held-out rows and the anomalies. Its loss is the share of pairs in which a held-out
+normal row looks stranger than an anomaly: one minus the AUC. The stored model is the best fold's,
+trained further on all rows.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,13 @@ import numpy as np
 import pandas as pd
 
 from paretolearn.compact.budget import Budget, nothing_fits
-from paretolearn.compact.detectors.mixtures import Columns, empty_mixture, fitted_mixture
+from paretolearn.compact.detectors.mixtures import (
+    Columns,
+    clusters_by,
+    empty_mixture,
+    first_clusters,
+    fitted_mixture,
+)
 from paretolearn.compact.detectors.screening import Screened
 from paretolearn.compact.detectors.synthetic import Synthetic
 from paretolearn.compact.detectors.thresholds import Calibration, Thresholds
@@ -24,6 +31,7 @@ from paretolearn.evaluation.splitting import Fold, sample_rows
 from paretolearn.evaluation.uncertainty import Estimate, of_mean, standard_errors, validated
 from paretolearn.pareto.front import Front, front_order
 from paretolearn.program.costs import Platform
+from paretolearn.program.lowering import uncompiled
 from paretolearn.program.ops import Alarm, Step
 from paretolearn.program.program import Program
 from paretolearn.runtime.ordering import coarse_to_fine
@@ -32,7 +40,7 @@ from paretolearn.search.driver import Driver
 _MOST_PROTOTYPES, _ROWS_FOR_A_PROTOTYPE = 181, 10
 # Learning takes a sample of at least so many rows, and of so many for each prototype.
 _LEAST_SAMPLE, _SAMPLE_FOR_A_PROTOTYPE = 4000, 50
-_ROWS_TO_SET_RANGES = 2000
+_ROWS_TO_SET_RANGES, _ROWS_TO_COMPARE_ON = 2000, 1000
 # In the criterion, the synthetic anomalies weigh as much as this many labelled ones.
 _WORTH_OF_SYNTHETIC = 5
 
@@ -93,19 +101,22 @@ class Problem:
     def program(self, features: np.ndarray, steps: tuple[Step, ...]) -> Program:
         return Program(self.inputs.readers(features, self.fill[features]), steps, Alarm(), features)
 
-    def fitted(self, candidate: Candidate, fold: int, train: np.ndarray) -> Program:
-        """As it will run on the platform."""
+    def fitted(
+        self, candidate: Candidate, fold: int, train: np.ndarray, start: Program | None = None
+    ) -> Program:
+        """As it will run on the platform. It may continue from the prototypes of `start`."""
         learned = train[~self.screened.is_isolated[train]]
-        learned = learned if len(learned) else train
         rng = np.random.default_rng([self.seed, fold, *candidate])
-        features, n_prototypes = self.feature_sets[candidate.features], candidate.n_prototypes
-        rows = rng.permutation(learned)[
-            : max(_LEAST_SAMPLE, _SAMPLE_FOR_A_PROTOTYPE * n_prototypes)
-        ]
+        features, count = self.feature_sets[candidate.features], candidate.n_prototypes
+        most = max(_LEAST_SAMPLE, _SAMPLE_FOR_A_PROTOTYPE * count)
+        rows = rng.permutation(learned if len(learned) else train)[:most]
         X, columns = self.X[np.ix_(rows, features)], self.columns.only(features)
-        steps = fitted_mixture(
-            X, self.weights[rows], self.screened.isolation[rows], columns, n_prototypes, rng
-        )
+        weights = self.weights[rows] / self.weights[rows].mean()
+        if start is None:
+            owners = first_clusters(X, weights, columns, count, rng)
+        else:
+            owners = clusters_by(uncompiled(start).steps, X)
+        steps = fitted_mixture(X, weights, self.screened.isolation[rows], columns, owners)
         return self.platform.built(self.program(features, steps), X[:_ROWS_TO_SET_RANGES], "")
 
 
@@ -192,11 +203,13 @@ def anomaly_scores(program: Program, X: Any) -> np.ndarray:
 def _validated(problem: Problem, candidate: Candidate) -> tuple:
     """A `Point` as plain data, which a checkpoint can hold."""
     X, synthetic, is_outlier = problem.X, problem.synthetic, problem.screened.is_outlier
-    stored = problem.fitted(candidate, len(problem.splits), np.arange(len(X)))
+    splits = enumerate(problem.splits)
+    programs = [problem.fitted(candidate, fold, train) for fold, (train, _) in splits]
+    best = min(programs, key=partial(_loss_on_a_sample, problem))
+    stored = problem.fitted(candidate, len(programs), np.arange(len(X)), best)
     own = anomaly_scores(stored, X)
     rows, held_out, of_synthetic, sources, of_labelled = [], [], [], [], []
-    for fold, (train, test) in enumerate(problem.splits):
-        program = problem.fitted(candidate, fold, train)
+    for program, (train, test) in zip(programs, problem.splits, strict=True):
         rows.append(test := test if is_outlier[test].all() else test[~is_outlier[test]])
         scores = anomaly_scores(program, X[test])
         # Two fits' scores differ by a constant, which their own training rows show.
@@ -211,6 +224,15 @@ def _validated(problem: Problem, candidate: Candidate) -> tuple:
         estimates.append(_mean(np.mean(of_labelled, axis=0), problem.anomaly_groups))
     calibration = _calibration(problem, np.concatenate(rows), np.concatenate(held_out), own, stored)
     return stored, calibration.to_dict(), [(e.loss, e.influences, e.n_rows) for e in estimates]
+
+
+def _loss_on_a_sample(problem: Problem, program: Program) -> float:
+    """On the same rows for every fold's model, of which each has seen as many."""
+    normal, strange = (
+        rows[sample_rows(len(rows), _ROWS_TO_COMPARE_ON, 0)]
+        for rows in (problem.X, problem.synthetic.rows)
+    )
+    return _shares_above(anomaly_scores(program, normal), program, strange).sum()
 
 
 def _calibration(

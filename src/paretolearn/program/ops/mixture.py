@@ -64,9 +64,12 @@ class Mixture(Step):
     def __call__(self, x: Any) -> np.ndarray:
         return self._by_prototype(_bounded(x)).min(axis=1, keepdims=True)
 
+    def nearest(self, x: Any) -> np.ndarray:
+        return self._by_prototype(_bounded(x)).argmin(axis=1)
+
     def terms(self, x: Any) -> np.ndarray:
         """For each row, the offset of its nearest prototype and then each input's term."""
-        nearest = self._by_prototype(x := _bounded(x)).argmin(axis=1)
+        nearest = self.nearest(x := _bounded(x))
         squares = np.square((x - self.centres.values[nearest]) / self.widths[nearest])
         return np.column_stack([self.offsets.values[nearest], squares])
 
