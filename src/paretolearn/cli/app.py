@@ -15,6 +15,7 @@ from paretolearn.cli.explain import explain
 from paretolearn.cli.export import export
 from paretolearn.cli.fit import fit
 from paretolearn.cli.inspect import inspect
+from paretolearn.cli.score import score
 from paretolearn.cli.use import pick, predict, transform
 
 
@@ -44,7 +45,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, inspect, fit, pick, predict, explain, transform, export, compare):
+for command in (demo, inspect, fit, pick, predict, score, explain, transform, export, compare):
     app.command(cls=_Command)(plain_messages()(command))
 
 

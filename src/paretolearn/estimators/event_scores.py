@@ -11,6 +11,7 @@ from paretolearn.data.signals.windows import EventOutline
 from paretolearn.estimators.run import Score
 from paretolearn.estimators.window_inputs import takes_like
 from paretolearn.evaluation.event_curves import FALSE_ALARMS, THRESHOLDS
+from paretolearn.evaluation.intervals import FEWEST_UNITS
 from paretolearn.evaluation.uncertainty import Estimate
 from paretolearn.events.counting import EVENT_ERROR, Firings, Outcome, Truth
 from paretolearn.events.folds import Grouped
@@ -29,9 +30,9 @@ def count_events(model: Any, recordings: Recordings) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row for each recording: its events that were ``found`` and ``missed``, its ``false``
-        alarms, and its ``samples`` that have a class; and their ``hours`` if the rate is known.
-        `paretolearn.events.counting.estimate_of` takes it.
+        A row for each group, or if those are few each recording, or else each stretch of time. It
+        has its events that were ``found`` and ``missed``, its ``false`` alarms, and its
+        ``samples`` that have a class; and their ``hours`` if the rate is known.
     """
     program = model._detector
     takes = [
@@ -48,7 +49,11 @@ def count_events(model: Any, recordings: Recordings) -> pd.DataFrame:
     fired = [firings_of(program, stream.samples) for stream in streams]
     times = [offset + own.times for offset, own in zip(truth.offsets, fired, strict=True)]
     firings = Firings(np.concatenate(times), np.concatenate([own.labels for own in fired]))
-    counts = truth.judged(firings).counts(np.arange(len(takes)))
+    outcome = truth.judged(firings)
+    levels = pd.factorize(np.array([take.group for take in takes]))[0], np.arange(len(takes))
+    units = next((own for own in levels if own.min() == 0 and own.max() + 1 >= FEWEST_UNITS), None)
+    counts = outcome.counts_by_stretch() if units is None else outcome.counts(units)
+    counts = counts[counts["samples"] > 0]
     rate = model.sample_rate_
     return counts.assign(hours=counts["samples"] / rate / 3600) if rate else counts
 

@@ -12,7 +12,8 @@ from paretolearn.estimators.run import Score
 from paretolearn.evaluation.scoring import Scorer
 from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.evaluation.uncertainty import Estimate, difference
-from paretolearn.tasks.predictions import joined
+from paretolearn.tasks import Task
+from paretolearn.tasks.predictions import Predictions, joined
 
 _FEWEST_ROWS_TO_SCORE = 5
 # One-vs-one holds a margin for every row and pair of classes.
@@ -62,9 +63,7 @@ class HeldOutRows:
         self, model: Any, size: float | None, kept_rows: np.ndarray | None = None
     ) -> tuple[Score, Estimate]:
         """The score of a program also has curves, and its outputs for the `kept_rows`."""
-        starts = range(0, len(self.y), _ROWS_AT_ONCE)
-        blocks = (self.test.take(np.arange(len(self.y))[i : i + _ROWS_AT_ONCE]) for i in starts)
-        predictions = joined([self._task.ask(model, rows) for rows in blocks])
+        predictions = predictions_on(self._task, model, self.test)
         found = self._task.usual_measures(self.y, predictions)
         counts = self._task.outcomes(self.y, predictions.predicted)
         estimate = self._scorer.estimate(predictions)
@@ -80,6 +79,12 @@ class HeldOutRows:
                 output_scale=program.decision.scale,
             )
         return score, estimate
+
+
+def predictions_on(task: Task, model: Any, data: Dataset) -> Predictions:
+    rows = np.arange(len(data.y))
+    blocks = (data.take(rows[start : start + _ROWS_AT_ONCE]) for start in rows[::_ROWS_AT_ONCE])
+    return joined([task.ask(model, block) for block in blocks])
 
 
 def compared(score: Score, own: Estimate, baselines: dict[str, Estimate]) -> Score:

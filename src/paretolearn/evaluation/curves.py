@@ -114,13 +114,16 @@ class Curve(Record):
         return self._interval(self.flagged, self.flagged[:, :1], n_rows)
 
     def _interval(self, part: np.ndarray, whole: np.ndarray, n: np.ndarray | float) -> np.ndarray:
-        """Wilson's, which also holds for few rows and near 0 or 1."""
-        rate, z = _ratio(part.astype(float), whole), quantile_for(self.n_units)
-        if np.isinf(z):
-            return np.array([rate, 0 * rate, 0 * rate + 1])
-        middle = (n * rate + z**2 / 2) / (n + z**2)
-        reach = z * np.sqrt(n * rate * (1 - rate) + z**2 / 4) / (n + z**2)
-        return np.clip([rate, middle - reach, middle + reach], 0, 1)
+        return wilson_interval(_ratio(part.astype(float), whole), n, quantile_for(self.n_units))
+
+
+def wilson_interval(rate: Any, n: Any, z: float) -> np.ndarray:
+    """A share of `n` rows, and the ends of an interval that holds for few rows and near 0 or 1."""
+    if np.isinf(z):
+        return np.array([rate, 0 * rate, 0 * rate + 1])
+    middle = (n * rate + z**2 / 2) / (n + z**2)
+    reach = z * np.sqrt(n * rate * (1 - rate) + z**2 / 4) / (n + z**2)
+    return np.clip([rate, middle - reach, middle + reach], 0, 1)
 
 
 @cache

@@ -22,7 +22,7 @@ from paretolearn.evaluation.event_curves import (
     place_of,
 )
 from paretolearn.evaluation.summary import Summary
-from paretolearn.program.ops import Classes, Decision, Labels, TwoClasses
+from paretolearn.program.ops import UNSURE, Classes, Decision, Labels, TwoClasses
 from paretolearn.program.quantised import Quantised, values_of
 from paretolearn.runtime.arguments import check_number
 from paretolearn.tasks.positive import position_of, positive_among
@@ -326,3 +326,27 @@ def _refusal_of_labels(refusals: list[str], others: list[Any]) -> str:
     if named := ", ".join(map(repr, others)):
         said.append(f"To bind only the others, name them with `positive`: {named}.")
     return "\n".join(said)
+
+
+def row_outcomes(
+    figure: tuple[str, ...], y: np.ndarray, said: np.ndarray, names: list[Any], rule: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A `figure` of `expected_` is the mean of a value over some rows: those values, and that mask.
+
+    `y` and what was `said` are encoded, and `names` are the classes or labels.
+    """
+    *label, measure = figure
+    if label:
+        position = names.index(label[0])
+        y, said, names, rule = y[:, position], said[:, position], [0, 1], rule | {"positive": 1}
+    if measure == "cost":
+        known = y < len(names)  # new rows may have a class that no cost is given for
+        return cost_matrix(rule["costs"], names)[y * known, said], known
+    if measure == "answered":
+        return said != UNSURE, np.ones(y.shape, bool)
+    if measure == "error":
+        return said != y, said != UNSURE
+    if measure.startswith("false_alarm"):
+        return said == 1, y == 0
+    positive = names.index(rule["positive"]) if names else 1  # a detector has no classes
+    return said == y, (said if measure == "precision" else y) == positive

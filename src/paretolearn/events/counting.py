@@ -159,10 +159,11 @@ class Outcome:
 
     def estimate(self, units: np.ndarray) -> Estimate:
         """With only one unit, stretches of time stand in for independent parts."""
-        if units.any():
-            return estimate_of(self.counts(units))
+        return estimate_of(self.counts(units) if units.any() else self.counts_by_stretch())
+
+    def counts_by_stretch(self) -> pd.DataFrame:
         end = self.truth.runs["stop"][-1]
-        return estimate_of(self._counts(lambda runs: _N_BLOCKS * runs["start"] // end, _N_BLOCKS))
+        return self._counts(lambda runs: _N_BLOCKS * runs["start"] // end, _N_BLOCKS)
 
     def counts_by_class(self) -> np.ndarray:
         """A row of (found, false, missed) for each class."""

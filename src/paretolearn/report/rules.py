@@ -6,12 +6,11 @@ import numpy as np
 from scipy.special import expit
 
 from paretolearn.estimators.run import Run
-from paretolearn.evaluation.costs import cost_matrix
 from paretolearn.evaluation.event_curves import FALSE_ALARMS, place_of
-from paretolearn.evaluation.promises import RATES, Promise
+from paretolearn.evaluation.promises import RATES, Promise, row_outcomes
 from paretolearn.evaluation.uncertainty import CONFIDENCE
 from paretolearn.pareto.front import Front
-from paretolearn.program.ops import UNSURE, TwoClasses
+from paretolearn.program.ops import TwoClasses
 from paretolearn.report import alarms
 from paretolearn.report.units import NOT_SCORED, Measure, TextTable, percent
 
@@ -120,8 +119,7 @@ def outcome_of(run: Run) -> tuple[str, str]:
     figures, rule, said = held_out_figures(run), run.decision or {}, run.held_out_answers()
     overall = {name[0]: value for name, value in figures.items() if len(name) == 1}
     if said is not None:
-        y = np.asarray(run.held_out_y)
-        overall |= {name: _figure(name, y, said, [], rule) for name in ("error", "answered")}
+        overall |= {name: _held_out(run, (name,), said) for name in ("error", "answered")}
     texts = {name: figure_text(name, value) for name, value in overall.items()}
     labels = run.task.share_phrase
     if texts.get("precision") == NOT_SCORED:
@@ -154,7 +152,7 @@ def promise_table(run: Run) -> TextTable:
     expected, held_out = run.picked.expected_, held_out_figures(run)
     header = ["measure", "expected", f"{CONFIDENCE:.0%} interval", "held out"]
     rows = []
-    for name, values in zip(_figures_of(run), expected.to_numpy(), strict=True):
+    for name, values in zip(figures_of(run), expected.to_numpy(), strict=True):
         value, low, high, found = (figure_text(name[-1], v) for v in (*values, held_out.get(name)))
         title = ": ".join(
             [*name[:-1], "cost of a row" if name[-1] == "cost" else Measure(name[-1]).title]
@@ -177,35 +175,15 @@ def held_out_figures(run: Run) -> dict[Figure, float]:
         return {(name,): value for name, value in event_figures(run, run.point).items()}
     if (said := run.held_out_answers()) is None:
         stored = run.held_out_figures()
-        return (
-            {} if stored is None else dict(zip(_figures_of(run), stored["expected"], strict=True))
-        )
-    y, rule = np.asarray(run.held_out_y), run.decision or {}
-
-    def figure(*name: str) -> float:
-        if len(name) == 1:
-            return _figure(name[0], y, said, run.model.classes_.tolist(), rule)
-        label = run.target_names.index(name[0])
-        return _figure(name[1], y[:, label], said[:, label], [0, 1], rule | {"positive": 1})
-
-    return {name: figure(*name) for name in _figures_of(run)}
+        return {} if stored is None else dict(zip(figures_of(run), stored["expected"], strict=True))
+    return {name: _held_out(run, name, said) for name in figures_of(run)}
 
 
-def _figures_of(run: Run) -> list[Figure]:
+def figures_of(run: Run) -> list[Figure]:
     return [key if isinstance(key, tuple) else (key,) for key in run.picked.expected_.index]
 
 
-def _figure(
-    measure: str, y: np.ndarray, said: np.ndarray, classes: list[Any], rule: dict[str, Any]
-) -> float:
-    if measure == "cost":
-        known = y < len(classes)  # held-out rows may have a class that no cost is given for
-        outcomes = cost_matrix(rule["costs"], classes)[y[known], said[known]]
-    elif measure == "answered":
-        outcomes = said != UNSURE
-    elif measure == "error":
-        outcomes = (said != y)[said != UNSURE]
-    else:
-        among = said if measure == "precision" else y
-        outcomes = (said == y)[among == classes.index(rule["positive"])]
-    return float(outcomes.mean()) if len(outcomes) else np.nan
+def _held_out(run: Run, figure: Figure, said: np.ndarray) -> float:
+    y = np.asarray(run.held_out_y)
+    values, counts = row_outcomes(figure, y, said, run.model._targets, run.decision or {})
+    return float(values[counts].mean()) if counts.any() else np.nan
