@@ -150,6 +150,13 @@ def test_a_few_unmarked_anomalies_do_little_harm(fitted, spread):
     assert alarms(model, NEW) < 0.02
 
 
+def test_a_sensor_that_stops_following_the_others_is_found_within_its_usual_range():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1800, 1)) + rng.normal(0, 0.05, (1800, 4))
+    model = quick(250).fit(rows[:1500])
+    assert alarms(model, rows[1500:] + np.array([0, 1.2, 0, 0])) > 0.9
+
+
 def test_a_rare_flag_in_one_stretch_of_the_rows_does_not_deafen_it():
     def flagged(rows, n=0):
         return np.column_stack([rows, np.arange(len(rows)) < n])

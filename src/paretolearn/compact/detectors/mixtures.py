@@ -32,7 +32,7 @@ _NARROWEST_SHARE = 0.5  # of the usual width within a prototype
 # The width for a column that never varied: as a share of its value, and at most.
 _SHARE_OF_A_CONSTANT, _WIDTH_OF_A_CONSTANT = 1e-5, 2.0**-7
 _WIDTH_AT_ZERO = 1e-6
-_WEIGHT_OF_ISOLATION = 4
+_WEIGHT_OF_ISOLATION = 6
 _SHARE_IN_REACH = 0.999
 _TINY = 1e-30
 

@@ -12,7 +12,9 @@ _MOST_NEIGHBOURS = 1000
 # A row's isolation is the distance within which this share of the rows lies. So a smaller
 # cluster of anomalies does not vouch for itself.
 _SHARE_NEARBY = 0.03
-_SHARE_ISOLATED, _MOST_OUTLIERS = 0.04, 0.05
+# With more rows left out than may raise an alarm, the threshold would lie among unlearned rows.
+_SHARE_ISOLATED = 0.005
+_MOST_OUTLIERS = 0.05
 _GAP = 1.5
 _LEAST_ISOLATION = 0.1  # in standard deviations; that of a row with many copies is 0
 _FEWEST_ROWS = 20
