@@ -295,7 +295,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         inputs = Inputs.of_numbers(X.shape[1]) if inputs is None else inputs
         self.n_features_in_ = len(inputs)
         weights, notes = checked_weights(sample_weight, len(said.predicted)), []
-        if (is_wild := task.wild_rows(said.predicted, lambda: X)).any():
+        features = inputs.signals.statistics if inputs.signals else lambda: X
+        if (is_wild := task.wild_rows(said.predicted, features)).any():
             notes.append(wild_notice(said.predicted, is_wild))
             weights = np.where(is_wild, 0, 1.0 if weights is None else weights)
             said = Predictions(np.where(is_wild, np.median(said.predicted), said.predicted))

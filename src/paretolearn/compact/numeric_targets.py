@@ -28,6 +28,9 @@ def task_for(
     linear = Regression.of(y[counted])
     if len(counted) < _FEWEST_ROWS or (exponential := linear.exponential(y[counted])) is None:
         return linear
+    if inputs.signals:  # the cells are raw samples
+        cells = inputs.signals.statistics()
+        inputs = Inputs.of_numbers(cells.shape[1])
     rows = np.random.default_rng(0).permutation(counted)[:_MOST_ROWS]
     sample = cells[rows], inputs, y[rows], None if weights is None else weights[rows]
     pilots = product((linear, exponential), {False, has_logarithm})

@@ -1,7 +1,6 @@
 """The estimators for a numeric target: on arrays, on raw tables and on windows."""
 
 import warnings
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -22,8 +21,6 @@ from paretolearn.estimators.window import WindowEstimator, by_sample
 from paretolearn.evaluation.residuals import USUAL_COVERAGE, Margin
 from paretolearn.search.estimator import SearchEstimator
 from paretolearn.tasks import Regression, Supervised
-
-_MOST_ANSWERS_IN_A_WINDOW = 32
 
 
 class CompactRegressor(RegressorMixin, CompactEstimator):
@@ -201,7 +198,10 @@ class WindowRegressor(EncodingRegressor, WindowEstimator):
         recordings, and `predict` answers as `y` was given: for each recording, by the window that
         is nearest to the mean of its windows' values, or for each sample, by the latest window that
         has ended. The samples before the first one ends get its value.
-    hop, sample_rate
+    hop : int or str, optional
+        From the start of one window to that of the next. By default it is half of `window`, but
+        with a number for each sample, training takes windows that lie closer together.
+    sample_rate : float, optional
         As in `WindowClassifier`.
 
     Attributes
@@ -223,9 +223,7 @@ class WindowRegressor(EncodingRegressor, WindowEstimator):
 
     def _cutting_for_samples(self, cutting: Cutting) -> Cutting:
         """A value may change with every sample, so it is not held for a whole hop."""
-        return replace(
-            cutting, hop=min(cutting.hop, -(-cutting.length // _MOST_ANSWERS_IN_A_WINDOW))
-        )
+        return cutting.with_hop_of(1)
 
     def _reach_of(self, starts: np.ndarray, stretch: float) -> np.ndarray:
         return (starts[1:] + self.window_ - 1) * stretch - 0.5

@@ -147,7 +147,7 @@ class TrainingWindows:
     def _of_recordings(cls, model: Any, given: GivenRecordings) -> Self:
         takes, weights = given.takes, given.weights
         cutting = Cutting.for_takes(takes, given.layout, model.window, model.hop)
-        cut = cutting.cut(takes)
+        cut = cutting.for_training(takes).cut(takes)
         starts, levels, of_copies = cut.places(takes)
         return cls(
             windows=cut.windows,

@@ -15,6 +15,7 @@ from paretolearn.program.ops.dilated import FilterCount
 from paretolearn.program.ops.windows import Windows
 from paretolearn.search.stepwise import Gram
 from paretolearn.window_features.filters import with_thresholds
+from paretolearn.window_features.levels import gram_of_levels
 from paretolearn.window_features.scanning import Scanner
 from paretolearn.window_features.selection import SharedCosts, Subproblem, selected
 from paretolearn.window_features.teacher import (
@@ -35,7 +36,7 @@ _SHARE_LABELLED = 0.4  # of the copies: those that keep their sources' targets
 _COPIES_FOR_VALIDATION = 600
 _TRIAL_ROWS, _TRIAL_COPIES, _TRIAL_FILTERS_ONE_IN = 500, 500, 3
 _ROWS_AT_ONCE = 2048
-_THRESHOLDS, _SAMPLE, _COPIES, _SEARCH, _TRIAL = range(5)
+_THRESHOLDS, _SAMPLE, _COPIES, _SEARCH, _TRIAL, _LEVELS = range(6)
 
 
 class Choice(NamedTuple):
@@ -44,7 +45,8 @@ class Choice(NamedTuple):
     Attributes
     ----------
     orders : list of ndarray
-        For each row of limits, the chosen positions in the bank, best first.
+        For each row of limits, the chosen positions in the bank, best first. A numeric target has
+        one more, of means alone.
     thresholds : ndarray
         The one that the fold drew for each feature of the bank, or 0 if that is no filter.
     real_logits, synthetic_logits : ndarray
@@ -112,6 +114,11 @@ class Chooser:
         sets = selected(subproblems, N_GENERATIONS, seed) if subproblems else []
         orders = [gram.features[p.ranked(s)] for p, s in zip(subproblems, sets, strict=True)]
         thresholds = np.array([getattr(feature, "threshold", 0) for feature in bank.features])
+        if subproblems and self.data.labelled.loss.has_dispersion:
+            rng = self._generator(_LEVELS, number)
+            gram = gram_of_levels(self.bank, self._labelled(self._sample(number)), rng)
+            ample = self.subproblems(gram)[0]
+            orders.append(gram.features[ample.ranked(ample.grown() or ample.cheapest)])
         return Choice(orders, thresholds, *np.split(logits, [len(self.windows)]))
 
     def taught(self, number: int, settings: Settings) -> tuple[Windows, Gram, np.ndarray]:

@@ -42,6 +42,15 @@ class Signals:
     def are_long(self) -> bool:
         return self.like.length > LONG_WINDOW
 
+    def statistics(self) -> np.ndarray:
+        """For a quick model: each channel's level in two halves, and the logs of how it varies."""
+        x = self.windows.astype(np.float32)
+        levels = [half.mean(axis=2) for half in np.array_split(x, 2, axis=2)]
+        sizes = x.std(axis=2), np.abs(np.diff(x)).mean(axis=2)
+        return np.hstack(
+            [*levels, *(np.log(size + size.mean(axis=0) / 100 + 1e-30) for size in sizes)]
+        )
+
     def logs(self, front: LogMel) -> np.ndarray:
         """The absolute spectrogram of every window. It is computed once."""
         key = "logs", front.span, front.hop, front.width, front.channel

@@ -20,18 +20,22 @@ def ranked_inputs(examples: Examples, rng: Generator) -> np.ndarray:
 
     So an input that only matters together with another is found, and a copy of one is not.
     """
-    n_inputs = examples.rows.shape[1]
-    start = Weights.random([n_inputs, _WIDTH, examples.n_scores], 0, rng, examples.prior_scores)
-    n_steps = int(np.clip(len(examples.targets) / 16, 100, 2000))
-    settings = OptimiserSettings(n_steps, 64, rate_for(n_inputs), 0.3)
-    first, last = train(start, examples, settings, rng).layers
-    reach = first[:-1] * np.linalg.norm(last[:-1], axis=1)
+    reach = unit_weights(examples, int(np.clip(len(examples.targets) / 16, 100, 2000)), rng)
     rows = examples.sample(_MOST_ROWS, rng).rows
     energy = np.square(reach).sum(axis=1) * (rows * rows).sum(axis=0)
     order = np.argsort(-energy, kind="stable")
     pool = order[:_POOL]
     order[:_POOL] = pool[forward_order(dense(rows[:, pool]), rows @ reach)]
     return order
+
+
+def unit_weights(examples: Examples, n_steps: int, rng: Generator) -> np.ndarray:
+    """The (inputs x units) weights of a trained network, each times its unit's effect."""
+    n_inputs = examples.rows.shape[1]
+    start = Weights.random([n_inputs, _WIDTH, examples.n_scores], 0, rng, examples.prior_scores)
+    settings = OptimiserSettings(n_steps, 64, rate_for(n_inputs), 0.3)
+    first, last = train(start, examples, settings, rng).layers
+    return first[:-1] * np.linalg.norm(last[:-1], axis=1)
 
 
 def forward_order(rows: np.ndarray, signals: Any) -> np.ndarray:

@@ -172,7 +172,7 @@ def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
         return best.settings
     guessing = held_out.mean_loss(np.tile(held_out.prior_scores, (len(best.losses), 1)))
     precision = np.log2(max(guessing / max(held_out.mean_loss(best.logits), 1e-9), 1)) / 2
-    return best.settings | {"extra_bits": min(round(precision), _MOST_EXTRA_BITS)}
+    return best.settings | {"extra_bits": min(int(precision + 0.75), _MOST_EXTRA_BITS)}
 
 
 def _pilot_logits(taught: DistillationSet) -> np.ndarray:

@@ -25,6 +25,7 @@ _DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?(s|ms)", re.ASCII)
 _SHARE_UNCROPPED = 0.9
 _SCRAP = 0.1  # of the usual length in its class: such a piece shows nothing of the class
 _USUAL_WINDOW = 128
+_DENSE_WINDOWS, _DENSE_VALUES, _MOST_OVERLAPPING = 8000, 2**23, 32
 # The windows, a copy for each side of a split, and the integers that features are computed on.
 _MEMORY_PER_VALUE = 16
 
@@ -278,6 +279,18 @@ class Cutting(Layout):
         own["is_hop_given"] = hop is not None
         hop = usual_hop if hop is None else in_samples(hop, rate, "hop")
         return cls(**own, length=length, hop=hop, shortest=shortest, longest=longest)
+
+    def for_training(self, takes: Sequence[Take]) -> Self:
+        """With a number for each sample, nearby windows differ in target, so more are of use."""
+        if self.is_hop_given or self.longest or not (takes[0].is_numeric and takes[0].is_by_sample):
+            return self
+        n_windows = min(_DENSE_WINDOWS, _DENSE_VALUES / (len(takes[0].samples) * self.length))
+        return self.with_hop_of(round(sum(map(len, takes)) / n_windows))
+
+    def with_hop_of(self, wanted: int) -> Self:
+        """With a shorter hop, as near to `wanted` as leaves few windows within one's length."""
+        least = -(-self.length // _MOST_OVERLAPPING)
+        return replace(self, hop=min(self.hop, max(wanted, least)))
 
     def cut(self, takes: Sequence[Take], *, every_take: bool = False) -> Cut:
         """No window crosses a take's end, or a change of class unless the class is brief.

@@ -88,7 +88,7 @@ def load_windows(
     train, test = load_sides(path, window, reading)
     with blaming(path):
         cutting = Cutting.for_takes(train.takes, train.layout, window, hop)
-        windows = WindowSet.of(train, cutting)
+        windows = replace(WindowSet.of(train, cutting.for_training(train.takes)), cutting=cutting)
         if (
             not cutting.has_class_column
             and windows.task.names
@@ -136,7 +136,8 @@ def describe_recordings(
     elif spans.targets is not None:
         counts = pd.Series(spans.sizes).groupby(spans.targets).sum().rename(str).to_dict()
     try:
-        cut = Cutting.for_takes(takes, recordings.layout, window, hop).cut(takes)
+        cutting = Cutting.for_takes(takes, recordings.layout, window, hop)
+        cut = cutting.for_training(takes).cut(takes)
         warnings += [*cut.notices, *cut.places(takes)[2]]
     except ValueError as error:
         warnings.append(f"A fit would stop: {error}")

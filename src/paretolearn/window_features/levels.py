@@ -1,0 +1,30 @@
+"""For a numeric target, one more set of features: only the means of channels and of their parts.
+
+A slow process, such as wear or heating, shows in where the channels lie and which way they move. A
+linear teacher would use the noisier features of the bank to follow its curve. A student with
+hidden units does better with means alone, and they share one kernel.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from paretolearn.compact.distillation.ranking import unit_weights
+from paretolearn.compact.examples import Examples
+from paretolearn.program.ops.levels import Mean
+from paretolearn.program.ops.windows import Windows
+from paretolearn.search.stepwise import Gram
+from paretolearn.window_features.scanning import Scanner
+from paretolearn.window_features.teacher import Standard, gram_of
+
+_N_STEPS = 1500
+
+
+def gram_of_levels(bank: Windows, windows: Examples, rng: Generator) -> Gram:
+    """What it takes to reconstruct the sums that reach the units of a network on all means."""
+    pool = np.flatnonzero([isinstance(f, Mean) and f.step == 1 for f in bank.features])
+    values = Scanner.of(bank.only(pool))(windows.rows)
+    rows = Standard.of(values)(values).astype(np.float32)
+    reach = unit_weights(replace(windows, rows=rows), _N_STEPS, rng)
+    return replace(gram_of(values, rows @ reach, windows.weights), features=pool)
