@@ -61,6 +61,6 @@ def test_integer_c_decides_by_the_rule_within_its_limits(kind, rule, tmp_path):
 def test_an_integer_model_explains_itself_in_the_users_units():
     model = on_device("two")
     rules = model.explain().loc["rule"].index
-    assert any(f"months {sign} 11.5" in rule for rule in rules for sign in (">", "<="))
+    assert any(f"months {sign} 11.5" in rule for rule in rules for sign in (">=", "<"))
     odds = logit(model.predict_proba(NEW[:50])[:, 1])
     np.testing.assert_allclose(model.explain(NEW[:50]).sum(axis=1), odds, atol=1e-6)
