@@ -90,7 +90,8 @@ def applied(run: "Run", rule: dict[str, Any], *, may_move: bool = False) -> "Run
         named, *others = rule.get("positive") or [run.settings.get("positive")]
         if others:
             raise ValueError("--positive names one class.")
-        if named is not None or rule.keys() & {"precision", "recall", "threshold"}:
+        is_cut = "threshold" in rule and len(run.task.names) == 2  # with more, it is refused
+        if named is not None or is_cut or rule.keys() & {"precision", "recall"}:
             classes = run.model.classes_.tolist()
             rule["positive"] = classes[positive_among(classes, named, "This rule")]
     decided = run.deciding(rule, move=may_move)

@@ -28,13 +28,11 @@ _LINEAR = (LogisticRegression, LogisticRegressionCV, LinearDiscriminantAnalysis)
 _SMOOTHING = 1e-9
 
 
-def has_program(classifier: Any, encoder: Any, schema: Schema) -> bool:
-    """Whether `program_of` knows the fitted `classifier`, which takes what `encoder` gives."""
-    kinds = {schema.by_name[name].kind for name in encoder.columns_}
+def has_program(classifier: Any) -> bool:
+    """Whether `program_of` knows the fitted `classifier`."""
     members = _members(_parts(classifier)[1])
     is_known = all(map(_is_linear, members)) or all(map(sklearn_trees.is_made_of_trees, members))
-    takes_numbers = isinstance(encoder, Encoder) or kinds == {"number"}
-    return bool(members) and is_known and takes_numbers and not _is_normalised(classifier)
+    return bool(members) and is_known and not _is_normalised(classifier)
 
 
 def program_of(classifier: Any, encoder: Any, schema: Schema) -> Program:

@@ -163,10 +163,13 @@ class SelectedPoints(Points):
         return "ML-kNN" if learner is None else type(learner).__name__
 
     def have_programs(self, encoder: Any, schema: Schema) -> bool:
-        return self.memory is None and all(
-            has_program(classifier, encoder.only(self.support(point)), schema)
-            for point, classifier in self.classifiers.items()
-        )
+        """Every point's classifier is of one kind, so the last can answer for all."""
+        if self.memory is not None:
+            return False
+        read = compress(encoder.columns_, self.front.solutions.any(axis=0))
+        are_numbers = (schema.by_name[name].kind == "number" for name in read)
+        takes_numbers = isinstance(encoder, Encoder) or all(are_numbers)
+        return takes_numbers and has_program(self.classifiers[len(self.front) - 1])
 
     def program(self, point: int, encoder: Any, schema: Schema) -> Program:
         """It is made from the point's classifier when it is wanted, so none is stored twice."""
