@@ -18,7 +18,8 @@ from paretolearn.search.stepwise import Gram
 from paretolearn.window_features.scanning import Scanner
 from paretolearn.window_features.teacher import Standard, gram_of
 
-_N_STEPS = 1500
+# These are strong, since overlapping windows are few independent ones, and means are much alike.
+_N_STEPS, _DECAY, _NOISE, _RIDGE = 1500, 1.0, 0.5, 0.05
 
 
 def gram_of_levels(bank: Windows, windows: Examples, rng: Generator) -> Gram:
@@ -26,5 +27,5 @@ def gram_of_levels(bank: Windows, windows: Examples, rng: Generator) -> Gram:
     pool = np.flatnonzero([isinstance(f, Mean) and f.step == 1 for f in bank.features])
     values = Scanner.of(bank.only(pool))(windows.rows)
     rows = Standard.of(values)(values).astype(np.float32)
-    reach = unit_weights(replace(windows, rows=rows), _N_STEPS, rng)
-    return replace(gram_of(values, rows @ reach, windows.weights), features=pool)
+    reach = unit_weights(replace(windows, rows=rows), _N_STEPS, _DECAY, _NOISE, rng)
+    return replace(gram_of(values, rows @ reach, windows.weights, _RIDGE), features=pool)

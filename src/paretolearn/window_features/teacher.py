@@ -85,7 +85,9 @@ def _ridge(X: np.ndarray, Y: np.ndarray, penalty: float) -> np.ndarray:
     return X.T @ solved if is_wide else solved
 
 
-def gram_of(values: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Gram:
+def gram_of(
+    values: np.ndarray, scores: np.ndarray, weights: np.ndarray, ridge: float = _STUDENTS_PENALTY
+) -> Gram:
     """For reconstructing `scores` from `values`. Its diagonal holds a student's slight ridge."""
     check_deadline()
     X, roots = Standard.of(values)(values), np.sqrt(weights, dtype=np.float32)[:, None]
@@ -93,7 +95,7 @@ def gram_of(values: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Gram
     X *= roots
     Y = roots * (scores - weights @ scores / weights.sum()).astype(np.float32)
     G = (X.T @ X).astype(float)
-    G[np.diag_indices_from(G)] += _STUDENTS_PENALTY * weights.sum()
+    G[np.diag_indices_from(G)] += ridge * weights.sum()
     return Gram(G, (X.T @ Y).astype(float), float(np.square(Y).sum()), np.arange(len(G)))
 
 

@@ -20,7 +20,8 @@ def ranked_inputs(examples: Examples, rng: Generator) -> np.ndarray:
 
     So an input that only matters together with another is found, and a copy of one is not.
     """
-    reach = unit_weights(examples, int(np.clip(len(examples.targets) / 16, 100, 2000)), rng)
+    n_steps = int(np.clip(len(examples.targets) / 16, 100, 2000))
+    reach = unit_weights(examples, n_steps, 0.3, 0.0, rng)
     rows = examples.sample(_MOST_ROWS, rng).rows
     energy = np.square(reach).sum(axis=1) * (rows * rows).sum(axis=0)
     order = np.argsort(-energy, kind="stable")
@@ -29,11 +30,13 @@ def ranked_inputs(examples: Examples, rng: Generator) -> np.ndarray:
     return order
 
 
-def unit_weights(examples: Examples, n_steps: int, rng: Generator) -> np.ndarray:
+def unit_weights(
+    examples: Examples, n_steps: int, decay: float, noise: float, rng: Generator
+) -> np.ndarray:
     """The (inputs x units) weights of a trained network, each times its unit's effect."""
     n_inputs = examples.rows.shape[1]
     start = Weights.random([n_inputs, _WIDTH, examples.n_scores], 0, rng, examples.prior_scores)
-    settings = OptimiserSettings(n_steps, 64, rate_for(n_inputs), 0.3)
+    settings = OptimiserSettings(n_steps, 64, rate_for(n_inputs), decay, noise)
     first, last = train(start, examples, settings, rng).layers
     return first[:-1] * np.linalg.norm(last[:-1], axis=1)
 
