@@ -19,6 +19,7 @@ ALWAYS, NEVER = "always", "never"
 
 _LARGEST_DRIFT = 0.005
 _MOST_DECIMALS = 6
+_MOST_TREES = 10  # nobody reads the leaves of more
 _BITS_OF_A_STEP = 64
 
 
@@ -159,7 +160,7 @@ def _lines(program: Program) -> Iterator[Line]:
             asked += [(tuple(members.tolist()), 0.0) for members in tests.sets]
             paths = [[Condition(*asked[c // 2], c % 2 == 0) for c in path] for path in rules.paths]
             yield from zip(paths, weights, strict=True)
-        case (Trees() as trees,):
+        case (Trees() as trees,) if len(trees.roots) <= _MOST_TREES:
             leaves = program.steps[-1].leaves  # type: ignore[attr-defined]
             thresholds = exact_thresholds(program, trees.inputs, trees.thresholds)
             trees = replace(trees, thresholds=thresholds, leaves=leaves)
