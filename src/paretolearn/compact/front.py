@@ -19,7 +19,7 @@ from paretolearn.compact.distillation.distillation_set import DistillationSet
 from paretolearn.compact.finishing import Finalist
 from paretolearn.compact.training_data import TrainingData
 from paretolearn.evaluation.scoring import Scorer
-from paretolearn.evaluation.summary import Summary, summary_of, with_stored_model
+from paretolearn.evaluation.summary import Summary, kept_of, with_stored_model
 from paretolearn.evaluation.tuning import predictions_of, tuned_decision, with_decision
 from paretolearn.evaluation.uncertainty import standard_errors, validated
 from paretolearn.pareto.front import Front, front_order
@@ -172,7 +172,7 @@ def front_of(points: Sequence[Point], rows: ScoredRows) -> tuple[Front, list[Sum
         predictions = predictions_of(point.decision, logits)
         estimates.append([each.estimate(predictions) for each in rows.scorers])
         stored = program.decision.scale * rows.stored_scores(program)
-        summaries.append(with_stored_model(summary_of(logits, scorer), stored, scorer))
+        summaries.append(kept_of(logits, stored, point.decision, scorer))
     platform, (of_loss, *of_criterion) = (
         points[0].model.budget.platform,
         zip(*estimates, strict=True),

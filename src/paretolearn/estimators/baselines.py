@@ -26,6 +26,7 @@ from paretolearn.estimators import leakage, selection
 from paretolearn.estimators.catalogue import ESTIMATORS
 from paretolearn.estimators.compact import CompactClassifier
 from paretolearn.estimators.points import Redecided
+from paretolearn.estimators.regressors import CompactRegressor
 from paretolearn.estimators.run import GUESSING
 from paretolearn.estimators.table import TableClassifier, TableEstimator
 from paretolearn.estimators.table_inputs import TableInputs
@@ -140,16 +141,18 @@ def _folds_for_tuning(model: TableClassifier, train: Dataset) -> tuple[Fold, ...
     """The search's own, if it tuned the decisions of its points."""
     search = model.search_
     has_thresholds = getattr(getattr(model, "_points", None), "thresholds", None) is not None
-    tunes = has_thresholds or isinstance(search, CompactClassifier | ParetoCodeClassifier)
+    tunes = has_thresholds or isinstance(
+        search, CompactClassifier | CompactRegressor | ParetoCodeClassifier
+    )
     if not (tunes and is_worth_tuning(search.scoring, train.task)):
         return ()
     groups = train.groups
     if groups is None and model.group_copies:
         groups = leakage.many_copies_in(train)
-    y = train.task.encode(train.y)
-    if isinstance(search, CompactClassifier):
+    y = train.task.strata(train.task.encode(train.y))
+    if isinstance(search, CompactClassifier | CompactRegressor):
         recipe = Recipe()
-        if isinstance(model, TableClassifier):
+        if isinstance(model, TableEstimator):
             recipe = recipe_for(TableInputs.of(model.encoder_, model.schema_, False))
         is_sound = isinstance(train, WindowSet) and train.windows.shape[2] > LONG_WINDOW
         return splits_of(search.cv, train.X, y, groups, search.seed_, recipe, is_sound)

@@ -96,8 +96,8 @@ def _giveaways(table: Table, y: np.ndarray, positions: np.ndarray) -> list[int]:
     """The columns in whose order the target hardly ever changes, beyond where it must."""
     rows = np.random.default_rng(0).permutation(sample_rows(len(y), _MOST_ROWS_CHECKED, 0))
     sample = table.take(rows)
-    target = y[rows] if y.ndim == 2 else pd.factorize(y[rows])[0][:, None]
-    unavoidable = 1 if y.ndim == 2 else target.max()
+    target = np.column_stack([pd.factorize(own)[0] for own in y[rows].reshape(len(rows), -1).T])
+    unavoidable = np.maximum(target.max(axis=0), 1)
 
     def changes(order: np.ndarray) -> np.ndarray:
         return (target[order[1:]] != target[order[:-1]]).sum(axis=0) - unavoidable

@@ -44,6 +44,7 @@ class CompactRegressor(RegressorMixin, CompactEstimator):
     scoring : str or scorer, optional
         The measure by which points are validated, kept and picked, such as
         ``"neg_mean_absolute_error"`` or ``"r2"``. By default it is the RMSE, in the target's units.
+        For a measure that the mean does not suit, each point's predictions are shifted to suit it.
     cv, n_generations, max_time, checkpoint_dir, random_state, n_jobs, verbose
         As in `CompactClassifier`. The default folds each get their share of every range of y.
 

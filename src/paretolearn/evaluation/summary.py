@@ -68,15 +68,13 @@ class Summary(Record):
         return from_json(state)
 
 
-def summary_of(logits: np.ndarray, scorer: Scorer, like: Summary | None = None) -> Any:
+def summary_of(logits: np.ndarray, scorer: Scorer, like: Summary | None = None) -> Summary:
     """From the `logits` of the scorer's rows, by models that were not fitted on them.
 
     It has the thresholds of the summary that it is `like`, and so tells what a promise made from
-    that one did on these rows. Of a task that takes no rules, only the `Residuals` are kept.
+    that one did on these rows.
     """
     task: Any = scorer.task
-    if not task.takes_rules:
-        return Residuals.of(scorer.y, task.decision(logits), scorer.weights, task.decision)
     counted = scorer.weights > 0
     y, logits = scorer.y[counted], logits[counted].astype(float)
     rows = Rows(scorer.weights[counted], np.unique(scorer.units[counted], return_inverse=True)[1])
@@ -85,6 +83,16 @@ def summary_of(logits: np.ndarray, scorer: Scorer, like: Summary | None = None) 
         _curves(*task.answers(logits, y), rows, like.answers if like else None),
         _sample(logits, y, rows) if task.loss == SOFTMAX else None,
     )
+
+
+def kept_of(logits: np.ndarray, stored: np.ndarray, decision: Any, scorer: Scorer) -> Any:
+    """All that a point keeps of its validated `logits`, and of its `stored` model's on those rows.
+
+    Where no rule can change its `decision`, that is only the `Residuals`.
+    """
+    if scorer.task.takes_rules:
+        return with_stored_model(summary_of(logits, scorer), stored, scorer)
+    return Residuals.of(scorer.y, decision(logits), scorer.weights, decision)
 
 
 def with_stored_model(validated: Summary, logits: np.ndarray, scorer: Scorer) -> Summary:

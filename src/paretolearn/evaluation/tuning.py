@@ -26,13 +26,10 @@ def tuned_decision(logits: np.ndarray, scorer: Scorer) -> Decision:
     task = scorer.task
     if not is_worth_tuning(scorer.scoring, task):
         return task.decision
-    probabilities, measure = (
-        task.decision.probabilities(logits),
-        repr(sklearn_scorer(scorer.scoring)),
-    )
+    plain, measure = predictions_of(task.decision, logits), repr(sklearn_scorer(scorer.scoring))
     return min(
-        task.decisions_to_try(scorer.y, scorer.weights, probabilities, measure),
-        key=lambda decision: _loss(scorer, Predictions(decision(logits), probabilities)),
+        task.decisions_to_try(scorer.y, scorer.weights, plain.ranks, measure),
+        key=lambda decision: _loss(scorer, replace(plain, predicted=decision(logits))),
     )
 
 

@@ -12,7 +12,6 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
 
 from paretolearn.multilabel.splits import MultilabelStratifiedKFold
-from paretolearn.program.ops import Decision
 from paretolearn.tasks.predictions import Predictions
 from paretolearn.tasks.supervised import Supervised
 from paretolearn.tasks.task import Fold
@@ -132,23 +131,6 @@ class Categorical(Supervised):
         }
 
     # The last op
-
-    @property
-    @abstractmethod
-    def largest_decision(self) -> Decision:
-        """A placeholder that is as large as any of `decisions_to_try`."""
-
-    @abstractmethod
-    def decisions_to_try(
-        self, y: np.ndarray, weights: np.ndarray, probabilities: np.ndarray, measure: str
-    ) -> list[Decision]:
-        """Candidates for a `measure` that the plain decision may not suit, and that one first.
-
-        Each has one free number, since a threshold fitted to a rare class alone is mostly luck.
-        """
-
-    def suits_plain_decision(self, scoring: Any) -> bool:
-        return False
 
     @abstractmethod
     def answers(self, logits: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

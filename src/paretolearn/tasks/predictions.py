@@ -1,4 +1,4 @@
-"""What a classifier said about some rows, in one form for classes and for labels."""
+"""What a model said about some rows, in one form for every task."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from scipy.special import expit
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Predictions, which are positions among the classes or 0/1 labels, and how sure they are.
+    """Predictions, which are positions among classes, 0/1 labels or numbers, and how sure they are.
 
     `probabilities` and `margins` have a column for each class or label, where a model gives them.
     """
@@ -20,7 +20,7 @@ class Predictions:
 
     @property
     def ranks(self) -> np.ndarray:
-        """For labels, the finest thing that there is to order them by."""
+        """The finest thing that there is to order the answers by."""
         parts = self.probabilities, self.margins, self.predicted
         return next(part for part in parts if part is not None)
 

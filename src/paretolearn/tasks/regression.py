@@ -1,5 +1,6 @@
 """Regression: each row has a number."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -24,6 +25,8 @@ _ROW_LOSSES = {
     "neg_mean_squared_error": "mse",
     "neg_root_mean_squared_error": "rmse",
 }
+_BEST_AT_THE_MEAN = re.compile("squared_error|deviance|r2|explained_variance")
+_QUANTILES = (0.5, 0.6, 0.4, 0.7, 0.3, 0.8, 0.2, 0.9, 0.1)
 _OF_NUMBERS = ("_error", "_deviance", "r2", "explained_variance")
 # An export computes in float32, and needs some room.
 _SMALLEST_SPREAD, _LARGEST_VALUE = 1e-30, 1e30
@@ -69,7 +72,8 @@ class Regression(Supervised):
 
     @classmethod
     def of_fitted(cls, decision: Decision, classes: Any) -> Self:
-        return cls(decision.rescaled(1.0))  # type: ignore[arg-type]
+        assert isinstance(decision, Value)
+        return cls(decision.rescaled(1.0).shifted(-decision.shift))
 
     def exponential(self, y: np.ndarray) -> "Regression | None":
         """The same task with scores on a logarithmic scale, if y holds amounts with a long tail."""
@@ -136,6 +140,17 @@ class Regression(Supervised):
     def decision(self) -> Value:
         return self.last
 
+    def suits_plain_decision(self, scoring: Any) -> bool:
+        return isinstance(scoring, str) and bool(_BEST_AT_THE_MEAN.search(scoring))
+
+    def decisions_to_try(
+        self, y: np.ndarray, weights: np.ndarray, outputs: np.ndarray, measure: str
+    ) -> list[Decision]:
+        """A model predicts the mean. Other measures want another quantile, such as the median."""
+        counted = weights > 0
+        true, said = (self.logits(Predictions(values[counted])) for values in (y, outputs))
+        return [self.last, *map(self.last.shifted, np.quantile(true - said, _QUANTILES).tolist())]
+
     def row_loss_named(self, scoring: str) -> str | None:
         return _ROW_LOSSES.get(scoring)
 
@@ -183,7 +198,7 @@ class Regression(Supervised):
 
 def _as_numbers(y: Any) -> np.ndarray:
     y = np.asarray(y)
-    if y.ndim != 1:
+    if y.ndim != 1 or not len(y):
         raise ValueError(f"y must hold one number for each row, but has the shape {y.shape}.")
     try:
         numbers = y.astype(float, casting="same_kind" if y.dtype.kind in "mM" else "unsafe")

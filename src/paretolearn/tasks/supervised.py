@@ -58,9 +58,24 @@ class Supervised(Task):
     def decision(self) -> Decision:
         """The plain last op, which gives the most probable answer."""
 
+    @property
+    def largest_decision(self) -> Decision:
+        """A placeholder that is as large as any of `decisions_to_try`."""
+        return self.decision
+
+    @abstractmethod
+    def decisions_to_try(
+        self, y: np.ndarray, weights: np.ndarray, outputs: np.ndarray, measure: str, /
+    ) -> list[Decision]:
+        """Candidates for a `measure` that the plain decision may not suit, and that one first.
+
+        `outputs` are the plain one's probabilities, or else its predictions. Each candidate has one
+        free number, since a threshold fitted to a rare class alone is mostly luck.
+        """
+
     def suits_plain_decision(self, scoring: Any) -> bool:
         """Whether no other decision can do better on this measure of predictions."""
-        return True
+        return False
 
     def _boosting_settings(self, y: np.ndarray, n_features: int) -> dict[str, Any]:
         """For the baseline. It stops early if each class has enough rows for a validation set."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, floor, log2, log10
+from math import ceil, exp, floor, log2, log10
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,6 +41,7 @@ class Value(Decision):
 
     The result is kept between `low` and `high`, where it has those. An exponential needs `high`.
     On a device it is a whole number of `step`, a power of ten, counted from `origin`.
+    `shift` says by how many logits it was `shifted`, which the other fields already reflect.
     """
 
     scale: float = 1.0
@@ -50,6 +51,7 @@ class Value(Decision):
     high: float | None = None
     is_exponential: bool = False
     step: float | None = None
+    shift: float = 0.0
 
     has_probabilities = False
 
@@ -67,6 +69,12 @@ class Value(Decision):
     def bounded(self, values: np.ndarray) -> np.ndarray:
         low, high = (np.nan if bound is None else bound for bound in (self.low, self.high))
         return np.where(values < low, low, np.where(values > high, high, values))
+
+    def shifted(self, logits: float) -> Self:
+        """It predicts as if each logit were that much higher."""
+        if self.is_exponential:
+            return replace(self, spread=self.spread * exp(logits), shift=self.shift + logits)
+        return replace(self, centre=self.centre + self.spread * logits, shift=self.shift + logits)
 
     def from_answers(self, answers: np.ndarray) -> np.ndarray:
         if self.step is None:
