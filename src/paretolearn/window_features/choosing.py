@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from paretolearn.compact.distillation.fold import usable_unlabelled
 from paretolearn.compact.distillation.tuning import Settings
@@ -134,7 +136,7 @@ class Chooser:
         )
         values = scanner(np.concatenate([self.windows[rows], copies.windows[: copies.n_training]]))
         known = [values[: len(sample)], values[len(rows) :][: len(copies.labelled.rows)]]
-        columns = _unthinned(self.bank)
+        columns = self._unthinned
         teacher = BankTeacher.of(bank, columns, joined([real, copies.labelled], known), settings)
         scores = teacher(values)
 
@@ -162,7 +164,7 @@ class Chooser:
         features, small = self.bank.features, []
         scans = [*dict.fromkeys(f.scan for f in features if isinstance(f, FilterCount))]
         left_out = {*scans} - {*scans[::_TRIAL_FILTERS_ONE_IN]}
-        bank = self.bank.only(i for i in _unthinned(self.bank) if features[i].scan not in left_out)
+        bank = self.bank.only(i for i in self._unthinned if features[i].scan not in left_out)
         for number, (_, test) in enumerate(self.splits[:-1][:3]):
             rng = self._generator(_TRIAL, number)
             sides = (rng.permutation(rows)[:_TRIAL_ROWS] for rows in (self._sample(number), test))
@@ -209,10 +211,9 @@ class Chooser:
     def _generator(self, purpose: int, number: int) -> np.random.Generator:
         return self.data.generator(Stream.COSTLY_INPUTS, purpose, number)
 
-
-def _unthinned(bank: Windows) -> np.ndarray:
-    """The positions of the features that are no quicker form of another."""
-    keys, least = [feature.every(1) for feature in bank.features], {}
-    for key, feature in zip(keys, bank.features, strict=True):
-        least[key] = min(least.get(key, feature.step), feature.step)
-    return np.flatnonzero([least[k] == f.step for k, f in zip(keys, bank.features, strict=True)])
+    @cached_property
+    def _unthinned(self) -> np.ndarray:
+        """The positions of the features that are no quicker form of another."""
+        forms = pd.factorize(pd.Series([feature.every(1) for feature in self.bank.features]))[0]
+        steps = pd.Series([feature.step for feature in self.bank.features])
+        return np.flatnonzero(steps == steps.groupby(forms).transform("min"))

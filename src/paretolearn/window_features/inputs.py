@@ -31,7 +31,7 @@ from paretolearn.window_features.scanning import Scanner
 from paretolearn.window_features.selection import SharedCosts
 from paretolearn.window_features.teacher import defaults_of, ladders_for
 
-_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 0, 6
+_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 800, 6
 _MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 3000, 30, 2**23
 _MOST_ROWS = 8000
 _FILTERS_IN_A_HURRY, _ROWS_IN_A_HURRY = 60, 400

@@ -18,6 +18,7 @@ from scipy import sparse
 
 from paretolearn.compact.search import WithinLimits
 from paretolearn.features.spar.problem import SparProblem, ragged
+from paretolearn.features.spar.reconstruction import residual_norm, solve
 from paretolearn.features.spar.variation import Move, RefineChildren
 from paretolearn.program.costs import Prices
 from paretolearn.program.ops.windows import Windows
@@ -69,6 +70,18 @@ class SharedCosts:
         """What it would save to drop each of those `chosen`."""
         return (self.needs @ (self.prices * (self._users(chosen) == 1)[:, None]))[list(chosen)]
 
+    def shares(self, chosen: Sequence[int]) -> np.ndarray:
+        """What each of those `chosen` costs, if each piece's price is split among its users."""
+        users = np.maximum(self._users(chosen), 1)
+        return (self.needs @ (self.prices / users[:, None]))[list(chosen)]
+
+    def amortised(self, limits: np.ndarray) -> Self:
+        """With each piece's price split among as many users as a set within `limits` may have."""
+        users = self._users(range(self.needs.shape[0]))
+        least = (self.needs @ (self.prices / np.maximum(users, 1)[:, None]) / limits).max(axis=1)
+        share_chosen = min(1 / (np.median(least) * len(least) + _LEAST_PRICE), 1)
+        return replace(self, prices=self.prices / (1 + share_chosen * (users - 1).clip(0)[:, None]))
+
     def _users(self, chosen: Sequence[int]) -> np.ndarray:
         is_chosen = np.zeros(self.needs.shape[0])
         is_chosen[list(chosen)] = 1
@@ -85,17 +98,30 @@ class Subproblem:
 
     A feature's price is the sum of the shares of the limits that it takes. Each share counts by how
     full its limit already is (after Toyoda, 1975), so a limit that will not bind costs little.
+    If there are `expected` costs, prices go by those.
     """
 
     gram: Gram
     costs: SharedCosts
     limits: np.ndarray
+    expected: SharedCosts | None = None
 
     def allows(self, chosen: Sequence[int]) -> bool:
         return bool((self.costs.total(chosen) <= self.limits).all())
 
+    def loss(self, chosen: Sequence[int]) -> float:
+        return residual_norm(self.gram, solve(self.gram, np.sort(chosen), "r1"))
+
+    def greedy(self, rng: Generator | None = None) -> np.ndarray:
+        """The better of two forward selections. With `rng`, their gains are blurred at random.
+
+        No single feature is worth a large kernel's code, so the second expects others to share it.
+        """
+        both = self, replace(self, expected=self.costs.amortised(self.limits))
+        return np.sort(min((each.grown(rng=rng) or self.cheapest for each in both), key=self.loss))
+
     def grown(self, start: Sequence[int] = (), rng: Generator | None = None) -> list[int]:
-        """Forward selection until nothing more fits. With `rng`, gains are blurred at random."""
+        """Forward selection until nothing more fits."""
         return self._grown(start, rng, self.limits, len(self.gram))
 
     def swapped(self, start: Sequence[int], rng: Generator) -> np.ndarray:
@@ -123,6 +149,7 @@ class Subproblem:
             check_deadline()
             more, spent = self.costs.to_add(chosen), self.costs.total(chosen)
             flash, ram, cycles = (more <= limits - spent).T
+            more = self.expected.to_add(chosen) if self.expected else more
             return np.where(flash & ram & cycles, self._price(more, spent), np.inf)
 
         for feature in islice(forward(self.gram, np.array(start, int), 0, rng, (), prices), most):
@@ -137,7 +164,7 @@ class Subproblem:
         return chosen
 
     def _savings(self, chosen: np.ndarray) -> np.ndarray:
-        return self._price(self.costs.savings(chosen), self.costs.total(chosen))
+        return self._price(self.costs.shares(chosen), self.costs.total(chosen))
 
     def _price(self, costs: np.ndarray, spent: np.ndarray) -> np.ndarray:
         fullness = spent / self.limits + _LEAST_PRICE
@@ -173,7 +200,7 @@ class _RefineWithinLimits(RefineChildren):
 
 def selected(subproblems: Sequence[Subproblem], n_generations: int, seed: int) -> list[np.ndarray]:
     """The best set for each. They share their rows and costs. With no generations it is greedy."""
-    starts = [np.sort(each.grown() or each.cheapest) for each in subproblems]
+    starts = [each.greedy() for each in subproblems]
     problem = PricedProblem(
         Workers(subproblems[0].gram, n_jobs=1),
         np.array([*map(len, starts)]),
