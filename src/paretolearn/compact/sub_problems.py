@@ -38,6 +38,8 @@ def series_of_budgets(
         series.append([replace(budget, limits=(size, *limits[1:])) for size in sizes])
         if len(limits) > 1 and budget.kernel == platform.kernels[-1]:
             fewest = min(each[1] for each in costs)
+            if budget.order < len(data.orders) - 1:  # a later ranking is made for few cycles
+                fewest = max(fewest, _CYCLES[-1])
             rising = [(sizes[-1], n, limits[2]) for n in _CYCLES if fewest <= n < limits[1]]
             series += [[replace(budget, limits=each) for each in rising]] if rising else []
     return series

@@ -42,7 +42,7 @@ def bank_for(
     reader = Windows(tuple(channels), length, (), offsets, scales, vectors=vectors)
     some = reader.signals(reader.integers(windows[:: max(windows.size // 2**20, 1)]))
     levels = np.median(some, axis=(0, 2)).astype(int).tolist()
-    steps = [1, *(s for s in (4, 16, 64) if thinned and length >= s * _FEWEST_TERMS)]
+    steps = [1, *(s for s in (2, 4, 8, 16, 64) if thinned and length >= s * _FEWEST_TERMS)]
     features = [f.every(step) for f in _of_whole_window(levels, length) for step in steps]
     for channel in range(len(levels)):
         features += [*_bands(channel, length, thinned), *_of_parts(channel, length)]

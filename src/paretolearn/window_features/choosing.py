@@ -30,8 +30,6 @@ from paretolearn.window_features.teacher import (
     tuned,
 )
 
-N_GENERATIONS = 0
-
 _MOST_VALUES = 30_000_000  # of a bank, on the real windows that a teacher learns from
 _MOST_CANDIDATES = 4500
 _SHARE_LABELLED = 0.4  # of the copies: those that keep their sources' targets
@@ -92,6 +90,7 @@ class Chooser:
     limits: np.ndarray
     n_copies: int
     most_rows: int
+    most_generations: int
 
     def copies(self, number: int, settings: Settings) -> Copies:
         """The same each time, so that they need not be kept."""
@@ -113,7 +112,7 @@ class Chooser:
         bank, gram, logits = self.taught(number, settings)
         subproblems = self.subproblems(gram)
         seed = int(self._generator(_SEARCH, number).integers(2**31))
-        sets = selected(subproblems, N_GENERATIONS, seed) if subproblems else []
+        sets = selected(subproblems, self.most_generations, seed) if subproblems else []
         orders = [gram.features[p.ranked(s)] for p, s in zip(subproblems, sets, strict=True)]
         thresholds = np.array([getattr(feature, "threshold", 0) for feature in bank.features])
         if subproblems and self.data.labelled.loss.has_dispersion:

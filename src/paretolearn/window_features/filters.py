@@ -42,11 +42,11 @@ def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Wi
     for signal in rng.choice(len(shares), count, p=shares / shares.sum()).tolist():
         filters.append(drawn := _drawn(signal, length, rng))
         quicker = _at_step(drawn, drawn.step * int(rng.choice([2, 4, 8])))
-        is_quicker = (
-            drawn.dilation % quicker.step == 0 and len(quicker.times) >= 2 * _FEWEST_OUTPUTS
-        )
-        if rng.random() < _SHARE_THINNED and thinned and is_quicker:
+        if rng.random() < _SHARE_THINNED and thinned and _is_worthwhile(quicker):
             filters.append(quicker)
+    if bank.hop:  # windows that overlap can share only the work of steps that divide the hop
+        filters = [each for each in filters if bank.hop % each.step == 0]
+        filters = [*replace(bank, features=tuple(filters)).with_hop(bank.hop).features]
     places = range(_N_THRESHOLDS)
     counts = (replace(each, threshold=place) for each in dict.fromkeys(filters) for place in places)
     return replace(bank, features=(*bank.features, *counts))
@@ -66,6 +66,12 @@ def _drawn(signal: int, length: int, rng: Generator) -> FilterCount:
     drawn = FilterCount(signal, start, stop, dilation=dilation, doubled=doubled)
     step = max((stop - start - 1) // _MOST_OUTPUTS, start // (2 * _MOST_OUTPUTS - 8))
     return _at_step(drawn, 1 << step.bit_length())
+
+
+def _is_worthwhile(thinned: FilterCount) -> bool:
+    """Unless the step divides the dilation, each output takes over three times as long."""
+    is_quicker = thinned.dilation % thinned.step == 0 or thinned.step > 4
+    return is_quicker and len(thinned.times) >= 2 * _FEWEST_OUTPUTS
 
 
 def _at_step(feature: FilterCount, step: int) -> FilterCount:

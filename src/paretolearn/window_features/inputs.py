@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from paretolearn.compact.convolutions.signals import Signals
 from paretolearn.compact.distillation.fold import Fold
-from paretolearn.compact.distillation.teachers import TEACHERS, Teacher, Teachers
+from paretolearn.compact.distillation.teachers import QUICK_TEACHERS, TEACHERS, Teacher, Teachers
 from paretolearn.compact.distillation.tuning import Settings
 from paretolearn.compact.estimator import CompactEstimator
 from paretolearn.compact.inputs import Inputs
@@ -34,6 +34,7 @@ from paretolearn.window_features.teacher import defaults_of, ladders_for
 _MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 800, 6
 _MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 3000, 30, 2**23
 _MOST_ROWS = 8000
+_MOST_GENERATIONS, _ROWS_FOR_A_GENERATION = 40, 20
 _FILTERS_IN_A_HURRY, _ROWS_IN_A_HURRY = 60, 400
 _TUNING_ENDS, _CHOOSING_ENDS = 0.1, 0.3  # as shares of `max_time`
 
@@ -153,8 +154,11 @@ class WindowInputs:
             chooser = self.chooser(data, splits, is_hurried=True)
             choices = [_choice(chooser, (number, settings)) for number in numbers]
         data = self._with_features(chooser, [Choice(*each) for each in choices], settings)
-        n_users = len(teachers) - len(data.recipe.teachers or TEACHERS)
-        return data, (*teachers[:n_users], _OF_THE_BANK, *teachers[n_users:])
+        built_in = data.recipe.teachers or TEACHERS
+        users = teachers[: -len(built_in)]
+        if built_in is TEACHERS and data.labelled.n_scores > 1:
+            built_in = QUICK_TEACHERS
+        return data, (*users, _OF_THE_BANK, *built_in)
 
     def chooser(
         self, data: TrainingData, splits: Sequence[Split], is_hurried: bool = False
@@ -172,7 +176,6 @@ class WindowInputs:
             n_copies = 0
         else:
             bank = with_filters(bank, n_filters, self.device is not None, rng)
-            bank = bank.with_hop(bank.hop) if bank.hop else bank
         if bank.vectors:  # or validation would prefer a model that relies on the mounting
             windows = rotated(windows, bank.vectors, rng)
         of_input = _INPUT + _WEIGHT * min(data.labelled.n_scores, _MOST_SCORES)
@@ -186,6 +189,7 @@ class WindowInputs:
             np.zeros((0, 3)) if self.chosen else self._limits(n_rows),
             min(n_copies, _MOST_COPIES),
             _ROWS_IN_A_HURRY if is_hurried else _MOST_ROWS,
+            0 if is_hurried else min(n_rows // _ROWS_FOR_A_GENERATION, _MOST_GENERATIONS),
         )
 
     def _limits(self, n_rows: int) -> np.ndarray:

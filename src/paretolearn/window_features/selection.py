@@ -31,6 +31,7 @@ from paretolearn.search.stepwise import Gram, draw_n_extra, dropped, forward
 # A limit that is half as full as the fullest counts a quarter as much, and none counts for nothing.
 _PRESSURE, _LEAST_PRESSURE = 2, 0.01
 _LEAST_PRICE = 1e-9
+_EFFORT = 1200  # generations times features: a larger set takes longer, and gains less
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +199,9 @@ class _RefineWithinLimits(RefineChildren):
         ]
 
 
-def selected(subproblems: Sequence[Subproblem], n_generations: int, seed: int) -> list[np.ndarray]:
+def selected(
+    subproblems: Sequence[Subproblem], most_generations: int, seed: int
+) -> list[np.ndarray]:
     """The best set for each. They share their rows and costs. With no generations it is greedy."""
     starts = [each.greedy() for each in subproblems]
     problem = PricedProblem(
@@ -212,6 +215,6 @@ def selected(subproblems: Sequence[Subproblem], n_generations: int, seed: int) -
     algorithm = MOEAD(WithinLimits(np.array([each.limits for each in subproblems])))
     search = Search(problem, _RefineWithinLimits(problem, local_search_rate=1), algorithm)
     state = search.start(seed)
-    for _ in range(n_generations):
+    for _ in range(min(most_generations, _EFFORT // problem.sizes.max() + 1)):
         state = search.step(state, seed)
     return [solution["feature"].copy() for solution in state.population.genomes]

@@ -185,19 +185,24 @@ def boosting(fold: Fold, rng: Generator, n_leaves: float, length: float) -> np.n
     return logits
 
 
+_WHITENED_KERNEL = Teacher(
+    partial(kernel, whiten=True),
+    {"width": (0.2, 0.6, 2, 6, 20), "ridge": (0.0005, 0.005, 0.05, 0.5, 5)},
+)
+_FOREST = Teacher(forest, {"rows_per_leaf": (2,)}, is_stepwise=True)
+
 # The clock may stop all but the first, and any other alone could be a ceiling for the students.
 # The quickest come last.
 TEACHERS = (
     Teacher(network, {"noise": (0.1, 0.3, 0.6), "decay": (0.003, 0.03, 0.3)}),
-    Teacher(
-        partial(kernel, whiten=True),
-        {"width": (0.2, 0.6, 2, 6, 20), "ridge": (0.0005, 0.005, 0.05, 0.5, 5)},
-    ),
+    _WHITENED_KERNEL,
     Teacher(sharp_network, {"penalty": (0.02, 0.1, 0.5, 2, 8)}),
     Teacher(
         boosting, {"length": (0.7, 1.5, 3, 6, 12), "n_leaves": (2, 5, 10, 24, 64)}, is_stepwise=True
     ),
-    Teacher(forest, {"rows_per_leaf": (2,)}, is_stepwise=True),
+    _FOREST,
     Teacher(kernel, {"width": (0.1, 0.3, 1, 3, 10), "ridge": (0.001, 0.01, 0.1, 1, 10)}),
     Teacher(linear, {"decay": (0.003, 0.1, 0.6)}),
 )
+QUICK_TEACHERS = (_WHITENED_KERNEL, _FOREST)
+"""Beside a strong teacher of many scores, the others add too little for their time."""
