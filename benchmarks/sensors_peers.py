@@ -39,10 +39,10 @@ def forest_flash(train) -> int:
         return whole - sizes_of(linked(device, "int main(void) { return 0; }", [], Path(name)))[0]
 
 
-def minirocket_error(train, test, seed: int) -> float:
+def minirocket_error(train, test, seed: int, n_kernels: int = N_KERNELS) -> float:
     from aeon.classification.convolution_based import MiniRocketClassifier
 
-    model = MiniRocketClassifier(N_KERNELS, random_state=seed).fit(
+    model = MiniRocketClassifier(n_kernels, random_state=seed).fit(
         train.windows, train.y.astype(str)
     )
     return float(np.mean(model.predict(test.windows) != test.y.astype(str)))

@@ -44,8 +44,7 @@ def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Wi
         quicker = _at_step(drawn, drawn.step * int(rng.choice([2, 4, 8])))
         if rng.random() < _SHARE_THINNED and thinned and _is_worthwhile(quicker):
             filters.append(quicker)
-    if bank.hop:  # windows that overlap can share only the work of steps that divide the hop
-        filters = [each for each in filters if bank.hop % each.step == 0]
+    if bank.hop:
         filters = [*replace(bank, features=tuple(filters)).with_hop(bank.hop).features]
     places = range(_N_THRESHOLDS)
     counts = (replace(each, threshold=place) for each in dict.fromkeys(filters) for place in places)
