@@ -31,7 +31,9 @@ from paretolearn.window_features.teacher import (
 )
 
 _MOST_VALUES = 30_000_000  # of a bank, on the real windows that a teacher learns from
-_MOST_CANDIDATES = 4500
+_MOST_CANDIDATES = 3600
+# A fold only validates, so it takes these shares of the rows, copies, candidates and generations.
+_EFFORT_OF_A_FOLD, _GENERATIONS_OF_A_FOLD = 0.55, 0.25
 _SHARE_LABELLED = 0.4  # of the copies: those that keep their sources' targets
 _COPIES_FOR_VALIDATION = 600
 _TRIAL_ROWS, _TRIAL_COPIES, _TRIAL_FILTERS_ONE_IN = 500, 500, 3
@@ -96,7 +98,7 @@ class Chooser:
         """The same each time, so that they need not be kept."""
         rng, test = self._generator(_COPIES, number), self.splits[number][1]
         augmentation, sample = augmentation_of(settings, self.bank), self._sample(number)
-        count = self.n_copies if augmentation else 0
+        count = self._scaled(self.n_copies, number) if augmentation else 0
         n_labelled = int(_SHARE_LABELLED * count)
         labelled, sources = labelled_copies(self._labelled(sample), augmentation, n_labelled, rng)
         parts, real = [(labelled.rows, sample[sources])], self._taught_rows(number)
@@ -112,7 +114,8 @@ class Chooser:
         bank, gram, logits = self.taught(number, settings)
         subproblems = self.subproblems(gram)
         seed = int(self._generator(_SEARCH, number).integers(2**31))
-        sets = selected(subproblems, self.most_generations, seed) if subproblems else []
+        n_generations = self._scaled(self.most_generations, number, _GENERATIONS_OF_A_FOLD)
+        sets = selected(subproblems, n_generations, seed) if subproblems else []
         orders = [gram.features[p.ranked(s)] for p, s in zip(subproblems, sets, strict=True)]
         thresholds = np.array([getattr(feature, "threshold", 0) for feature in bank.features])
         if subproblems and self.data.labelled.loss.has_dispersion:
@@ -150,7 +153,7 @@ class Chooser:
         weights = np.ones(len(self.windows), np.float32)
         weights[sample] = real.weights
         weights = weights[np.append(rows, copies.sources[: copies.n_training])]
-        pool = self._pool(values, scores)
+        pool = self._pool(values, scores, self._scaled(_MOST_CANDIDATES, number))
         gram = gram_of(values.take(pool, axis=1), scores, weights)
         return bank, replace(gram, features=pool), logits
 
@@ -173,15 +176,22 @@ class Chooser:
             small.append(Trial(own, train, held_out, n_copies, int(rng.integers(2**31))))
         return tuned(small, ladders)
 
-    def _pool(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The features that fit a limit by themselves. Of very many, those that covary most."""
-        fitting = (self.costs.to_add([])[:, None] <= self.limits).all(axis=2).any(axis=1)
-        pool = np.flatnonzero(fitting if fitting.any() or not len(self.limits) else ~fitting)
-        if len(pool) > _MOST_CANDIDATES:
+    def _pool(self, values: np.ndarray, scores: np.ndarray, most: int) -> np.ndarray:
+        """The features that fit by themselves. Of many, those that explain most for their price."""
+        if not len(self.limits):
+            return np.zeros(1, int)
+        ample = self.limits[0]
+        fits = (self.costs.to_add([]) <= ample).all(axis=1)
+        pool = np.flatnonzero(fits if fits.any() else ~fits)
+        if len(pool) > most:
             covariances = np.linalg.norm(values.T @ (scores - scores.mean(axis=0)), axis=1)
-            strengths = (covariances / (values.std(axis=0) + 1))[pool]
-            pool = np.sort(pool[np.argsort(-strengths, kind="stable")[:_MOST_CANDIDATES]])
+            prices = (self.costs.amortised(ample).to_add([]) / ample).max(axis=1)
+            worth = (np.square(covariances / (values.std(axis=0) + 1)) / prices)[pool]
+            pool = np.sort(pool[np.argsort(-worth, kind="stable")[:most]])
         return pool
+
+    def _scaled(self, count: int, number: int, share: float = _EFFORT_OF_A_FOLD) -> int:
+        return int(share * count) if len(self.splits[number][1]) else count
 
     def _sample(self, number: int) -> np.ndarray:
         """The labelled windows that the fold's teacher learns from."""
@@ -189,19 +199,18 @@ class Chooser:
         train = train[self.data.labelled.weights[train] > 0]
         if not len(train):
             raise ValueError("All training rows of a fold have a sample weight of 0.")
-        return np.sort(self._generator(_SAMPLE, number).permutation(train)[: self._most_rows])
+        return np.sort(self._generator(_SAMPLE, number).permutation(train)[: self._most_rows(number)])
 
     def _taught_rows(self, number: int) -> np.ndarray:
         """`_sample`, and then some unlabelled windows."""
         data, sample = self.data, self._sample(number)
         if data.unlabelled is None:
             return sample
-        more = usable_unlabelled(data, *self.splits[number])[: self._most_rows // 2]
+        more = usable_unlabelled(data, *self.splits[number])[: self._most_rows(number) // 2]
         return np.append(sample, len(data.labelled.targets) + more)
 
-    @property
-    def _most_rows(self) -> int:
-        return min(self.most_rows, _MOST_VALUES // self.bank.width)
+    def _most_rows(self, number: int) -> int:
+        return self._scaled(min(self.most_rows, _MOST_VALUES // self.bank.width), number)
 
     def _labelled(self, rows: np.ndarray) -> Examples:
         labelled = self.data.labelled

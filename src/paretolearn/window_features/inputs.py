@@ -33,7 +33,7 @@ from paretolearn.window_features.teacher import defaults_of, ladders_for
 
 _MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 800, 6
 _MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 3000, 30, 2**23
-_MOST_ROWS = 8000
+_MOST_ROWS = 6000
 _MOST_GENERATIONS, _ROWS_FOR_A_GENERATION = 40, 20
 _FILTERS_IN_A_HURRY, _ROWS_IN_A_HURRY = 60, 400
 _TUNING_ENDS, _CHOOSING_ENDS = 0.1, 0.3  # as shares of `max_time`
