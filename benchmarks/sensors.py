@@ -137,7 +137,8 @@ def selections_compared(train, test, limits: dict, seed: int) -> dict:
     )
     forward, end = [], time.process_time() + seconds
     while time.process_time() < end:
-        forward.append([problem.greedy(rng if forward else None) for problem in problems][0])
+        ample, *_ = (problem.greedy(rng if forward else None) for problem in problems)
+        forward.append(ample)
     taught = np.concatenate([chooser.windows, chooser.copies(everything, settings).windows])
 
     def figures(name: str, chosen: np.ndarray) -> dict:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from paretolearn import load_model
-from tests.signals.samples import recordings
+from tests.signals.samples import motifs, recordings
 
 
 def test_from_recordings_to_an_answer_for_each_window(cli):
@@ -85,3 +85,18 @@ def test_from_a_folder_of_takes_to_answers_at_another_rate(cli):
         assert result.stdout.splitlines()[1:] == ["1,256,buzz"]
         assert "from 400 Hz to 100 Hz" in result.stderr
     assert "model's 100 Hz" in cli("predict run bare.csv").stderr
+
+
+def test_a_vector_is_named_by_its_channels_and_filters_are_drawn(cli):
+    windows, y = motifs(36, 0)
+    table = pd.DataFrame({"x": 1000 + windows.ravel(), "y": 0, "z": 99})
+    table["take"], table["kind"] = np.arange(36).repeat(40), np.where(y, "up", "down").repeat(40)
+    table.to_csv("a.csv", index=False)
+    line = "fit a.csv --window 40 --recording take --max-size 60 --families network"
+    assert "three axes" in " ".join(cli(f"{line} --vector x,y", status=2).output.split())
+    cli(f"{line} --vector x,y,z --out run")
+    assert load_model("run").vectors == [["x", "y", "z"]]
+    described = cli("explain run").output
+    assert "█" in described
+    assert "the vector (x, y, z)" in described
+    assert 'aria-label="The shape' in Path("run/report.html").read_text("utf-8")

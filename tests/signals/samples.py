@@ -28,6 +28,15 @@ def tones(n_windows=90, length=32, seed=0):
     return X.round(), y
 
 
+def motifs(n_windows, seed):
+    """Each window has one motif, at any place. The classes have it forwards and backwards."""
+    rng, y = np.random.default_rng(seed), np.resize([0, 1], n_windows)
+    motif, X = 200 * np.array([1, 1, -1, 1, -1, -1, -1, 1, -1]), rng.normal(0, 40, (n_windows, 40))
+    for window, start, is_reversed in zip(X, rng.integers(4, 27, n_windows), y, strict=True):
+        window[start : start + 9] += motif[:: 1 - 2 * is_reversed]
+    return X.round()[:, None], y
+
+
 def recordings(n_of_each=3, length=200, seed=0):
     """A table of samples, in which only `shake` tells the kind."""
     rng = np.random.default_rng(seed)

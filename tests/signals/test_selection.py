@@ -25,8 +25,7 @@ def test_the_costs_that_the_search_sees_are_the_readers(streaming):
     assert costs.total(chosen) == pytest.approx(footprint(chosen) - footprint([]), abs=1)
     for more, own in enumerate(costs.to_add(chosen)):
         assert own == pytest.approx(footprint({*chosen, more}) - footprint(chosen), abs=1)
-    for fewer, own in zip(chosen, costs.savings(chosen), strict=True):
-        assert own == pytest.approx(footprint(chosen) - footprint({*chosen} - {fewer}), abs=1)
+    assert costs.shares(chosen).sum(axis=0) == pytest.approx(costs.total(chosen))
 
 
 def test_shared_work_is_paid_once_and_an_unread_channel_is_free():
@@ -81,16 +80,26 @@ def test_evolution_keeps_each_budget_and_improves_on_forward_selection():
         for problem, chosen in zip(problems, selected(problems, 6, seed), strict=True):
             assert problem.allows(chosen)
             assert sorted(problem.ranked(chosen)) == sorted(chosen)
-            greedy = plain_loss(problem.gram, problem.grown())
+            greedy = plain_loss(problem.gram, problem.greedy())
             gains.append(1 - plain_loss(problem.gram, chosen) / greedy)
     assert min(gains) > -1e-6
     assert max(gains) > 0.01
 
 
+def test_a_kernel_that_no_single_feature_is_worth_is_bought_for_many():
+    X = np.random.default_rng(0).normal(size=(400, 40)).astype(np.float32) * 30
+    gram = gram_of(X, X @ np.repeat([3.0, 1.0], 20)[:, None], np.ones(400, np.float32))
+    kernel = SharedCosts(
+        sparse.csr_array(np.repeat([[1], [0]], 20, axis=0)), np.array([[90, 0, 0]])
+    )
+    problem = Subproblem(gram, kernel.plus([2, 0, 0]), np.array([120, 1, 1]))
+    assert np.sum(problem.greedy() < 20) >= 12 > np.sum(np.array(problem.grown()) < 20)
+
+
 def test_a_ranking_ends_with_the_feature_that_is_worth_least_for_its_price():
     (problem,) = made_up(0, [(1e3, 1e12, 1e12)])
     chosen = [0, 1, 4, 7, 8, 20]
-    whole, savings = plain_loss(problem.gram, chosen), problem.costs.savings(chosen)[:, 0]
+    whole, savings = plain_loss(problem.gram, chosen), problem.costs.shares(chosen)[:, 0]
     harms = [plain_loss(problem.gram, [i for i in chosen if i != j]) - whole for j in chosen]
     assert problem.ranked(chosen)[-1] == chosen[np.argmin(harms / savings)]
 

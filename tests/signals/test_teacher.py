@@ -120,7 +120,8 @@ def test_a_folds_thresholds_teacher_and_choice_do_not_depend_on_its_held_out_win
     other_X[18:], other_y[18:] = 3 * X[18:, ::-1], "hum"
     choosers = chooser_of(X, y, inputs), chooser_of(other_X, other_y, inputs)
     first, second = (chooser.choice(0, defaults_of(LADDERS)) for chooser in choosers)
-    n_copies = choosers[0].n_copies
+    n_copies = choosers[0].copies(0, defaults_of(LADDERS)).n_training
+    assert len(np.unique(first.thresholds)) > 100
     np.testing.assert_array_equal(first.thresholds, second.thresholds)
     np.testing.assert_array_equal(first.orders, second.orders)
     np.testing.assert_array_equal(first.real_logits[:18], second.real_logits[:18])

@@ -54,7 +54,7 @@ def explain(
 def _describe(run: "Run") -> None:
     from paretolearn.cli.summary import show_promise
     from paretolearn.data.table import listed
-    from paretolearn.report import cards, reasons, wording
+    from paretolearn.report import cards, reasons, windows, wording
 
     explainer = reasons.explainer_of(run, run.point)
     say(f"Point {run.point}: {wording.model_of(run, run.point)}.")
@@ -77,6 +77,12 @@ def _describe(run: "Run") -> None:
     if (columns := reasons.importance_table(explainer)).rows:
         say()
         show_table(columns.header, columns.rows)
+    if filters := windows.main_filters(run):
+        say()
+        say("Its main filters count how often a signal has these shapes, in part of the window:")
+        keys = ("shape", "signal", "span", "where", "share")
+        header = ["shape", "in", "over", "part of the window", "importance"]
+        show_table(header, [[each[key] for key in keys] for each in filters], n_left=4)
     for target, terms in ({} if run.recordings else run.picked.strongest_terms()).items():
         if terms:
             say(f"The terms that speak most for {str(target)!r} are {listed(terms, len(terms))}.")

@@ -16,6 +16,7 @@ from paretolearn.cli.options import (
     RECORDING_FLAGS,
     ROLE_FLAGS,
     TASK_FLAG,
+    VECTOR_FLAG,
     Cost,
     Data,
     Jobs,
@@ -38,7 +39,13 @@ from paretolearn.pareto.costs import PRICE
 
 
 @reading_flags(
-    TASK_FLAG, NORMAL_FLAG, *RECORDING_FLAGS, BACKGROUND_FLAG, *ROLE_FLAGS, *FORMAT_FLAGS
+    TASK_FLAG,
+    NORMAL_FLAG,
+    *RECORDING_FLAGS,
+    BACKGROUND_FLAG,
+    VECTOR_FLAG,
+    *ROLE_FLAGS,
+    *FORMAT_FLAGS,
 )
 def fit(
     context: Context,
@@ -174,6 +181,7 @@ def fit(
         formats = {flag.name: reading[flag.name] for flag in FORMAT_FLAGS if flag.name in reading}
         spelling = {name: formats[name] for name in ("encoding", "decimal") if name in formats}
         price_of = load_prices(prices, **spelling) if prices else None
+        vectors = reading.pop("vector", [])
         dataset, set_aside, load_test, load_more, background = (
             _windows_in(data, **reading)
             if is_recordings
@@ -207,6 +215,7 @@ def fit(
             device_limits=device_limits(max_cycles, max_ram),
             teacher=teacher,
             background=background,
+            vectors=[_axes_of(each, dataset) for each in vectors] or None,
             refit=refit,
             seed=seed,
         )
@@ -285,6 +294,23 @@ def _windows_in(path: Path, background: list[str] | None = None, **reading: Any)
         data, set_aside = load_windows(path, **reading)
     loaders = (partial(load_windows_like, training=data, has_target=has) for has in (True, False))
     return data, set_aside, *loaders, background
+
+
+def _axes_of(vector: str, data: Any) -> list[str]:
+    from paretolearn.data.selection import select_columns
+    from paretolearn.data.table import counted
+
+    if data.task.name == "anomaly":
+        raise ValueError(
+            "--vector is for classes and numbers. To a detector, a turn is an anomaly."
+        )
+    axes = [data.channels[i] for i in select_columns(vector, data.channels, "vector")]
+    if len(axes) != 3:
+        raise ValueError(
+            f"--vector takes the three axes of one sensor, and {vector!r} names "
+            f"{counted(len(axes), 'channel')}. Repeat the flag for each sensor."
+        )
+    return axes
 
 
 def _directions(increasing: list[str], decreasing: list[str], names: list[str]) -> dict[str, int]:

@@ -222,6 +222,13 @@ BACKGROUND_FLAG = _of_recordings(
     "The classes that are no event, such as idle,unknown. The model then detects the others on a "
     "stream, once each. With '' the classes are states, and the costs are a stream's.",
 )
+VECTOR_FLAG = _of_recordings(
+    "vector",
+    list[str],
+    "COLUMNS",
+    "The three axes of a sensor whose mounting may turn, such as ax,ay,az. Repeat it for each "
+    "sensor. The model then learns every orientation.",
+)
 # For a stored model's new files.
 NEW_FILE_FLAGS = (
     *FORMAT_FLAGS,
@@ -233,7 +240,7 @@ def means_recordings(data: Path, given: dict[str, Any]) -> bool:
     """Whether `data` is read as recordings, by its kind or by the flags that are `given`."""
     from paretolearn.data.signals.loading import holds_recordings
 
-    flags = (*RECORDING_FLAGS, BACKGROUND_FLAG)
+    flags = (*RECORDING_FLAGS, BACKGROUND_FLAG, VECTOR_FLAG)
     asked = [flag.name for flag in flags if given.get(flag.name) not in (None, (), [])]
     for_tables = [name for name in _FOR_TABLES.split() if given.get(name)]
     if given.get("cost") and not asks_for_programs(given["cost"]):

@@ -52,6 +52,7 @@ from paretolearn.program.program import Program
 from paretolearn.runtime.arguments import check_count
 from paretolearn.search.driver import Driver, driving, refitting
 from paretolearn.search.estimator import SearchEstimator
+from paretolearn.storage.migrations.checkpoints import restart_on_samples
 from paretolearn.tasks import Supervised
 from paretolearn.tasks.predictions import Predictions
 from paretolearn.tasks.wild_targets import wild_notice
@@ -215,6 +216,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         with driving(self, **arrays, y=y, sample_weight=weights, groups=groups) as driver:
             driver.clock.charge(spent)
             driver.notes += data.notes
+            if prepare:
+                restart_on_samples(driver.checkpoint)
             if inputs is not None:
                 driver.depend_on("data (cells)", X)
             data = replace(data, seed=driver.seed)

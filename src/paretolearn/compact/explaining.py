@@ -38,7 +38,8 @@ class ExplainingMixin:
             Without rows, ``.loc["column"]`` has the importance of each column that is read. For
             rules and trees, ``.loc["rule"]`` has points that add up to the logits, and for a linear
             model ``.loc["weight"]`` has the weights. For a scorecard, ``.loc["bin"]`` is the card,
-            and ``.loc["total"]`` has the probability and the answer for each total.
+            and ``.loc["total"]`` has the probability and the answer for each total. On
+            windows, ``.loc["filter"]`` draws the shape that each filter responds to, and where.
 
             With rows, the score of a typical row and then what each column adds to it. A line sums
             to the log-odds of the second of two classes, or of a label. With more classes, it sums

@@ -316,7 +316,10 @@ class WindowDetector(EncodingDetector, WindowEstimator):
         hop: int | str | None = None,
         sample_rate: float | None = None,
     ) -> None:
-        super().__init__(search, window=window, hop=hop, sample_rate=sample_rate)
+        self.search = search
+        self.window = window
+        self.hop = hop
+        self.sample_rate = sample_rate
         self.false_alarm_rate = false_alarm_rate
 
     def fit(  # type: ignore[override]

@@ -81,6 +81,7 @@ class Holdout:
     teacher: str | None = None
     unlabelled: Table | None = None
     background: list[Any] | None = None
+    vectors: list[list[str]] | None = None
     refit: bool = False
     group_copies: bool = True
     seed: int = 0
@@ -174,6 +175,7 @@ class Holdout:
             "teacher": self.teacher and name_of(self.teacher),
             "unlabelled": self.unlabelled and joblib.hash(leakage.row_digests(self.unlabelled)),
             "background": self.background and [str(name) for name in self.background],
+            "vector": self.vectors,
             "refit": self.refit or None,
             "seed": self.seed,
         }
@@ -276,6 +278,8 @@ class Holdout:
         model = kinds.window(search) if self._windows else table_model
         if self.background is not None:
             model.set_params(background=self.background)
+        if self.vectors:
+            model.set_params(vectors=self.vectors)
         more = {} if self._unlabelled is None else {"unlabelled": self._unlabelled}
         return model.fit(train, train.y, groups=train.groups, **more)
 

@@ -202,7 +202,7 @@ class WindowRegressor(EncodingRegressor, WindowEstimator):
     hop : int or str, optional
         From the start of one window to that of the next. By default it is half of `window`, but
         with a number for each sample, training takes windows that lie closer together.
-    sample_rate : float, optional
+    sample_rate, vectors
         As in `WindowClassifier`.
 
     Attributes

@@ -44,6 +44,7 @@ from paretolearn.runtime.arguments import check_number
 from paretolearn.window_features.bank import notes_on_wild_samples
 from paretolearn.window_features.inputs import WindowInputs
 from paretolearn.window_features.scanning import compile_scanning
+from paretolearn.window_features.vectors import turned, vectors_among
 
 _TIME_WITH_RETRAINING = 1.5  # times that of the search
 
@@ -62,11 +63,13 @@ class WindowEstimator(EncodingEstimator):
         window: int | str | None = None,
         hop: int | str | None = None,
         sample_rate: float | None = None,
+        vectors: Any = None,
     ) -> None:
         self.search = search
         self.window = window
         self.hop = hop
         self.sample_rate = sample_rate
+        self.vectors = vectors
 
     def fit(
         self,
@@ -120,7 +123,7 @@ class WindowEstimator(EncodingEstimator):
         self.search_, self._notes = search, [*data.notes, *of_samples, *of_pace]
         self.schema_ = replace(data.schema, task=search._task_name)
         self.n_features_in_ = len(data.channels)
-        self._training_summary = ChannelSummary.of_windows(data.windows, data.channels)
+        self._training_summary = _summary_of(data.windows, self._bank)
         self._select(search.point_index_)
         return self
 
@@ -137,6 +140,7 @@ class WindowEstimator(EncodingEstimator):
             data.windows,
             data.channels,
             sample_rate=data.sample_rate,
+            vectors=vectors_among(self.vectors, data.channels),
             hop=data.hop if data.detection and data.detection.room else 0,
             streaming=data.is_stream,
             may_shift=not data.detection or all(data.detection.trigger.is_event),
@@ -293,7 +297,7 @@ class WindowEstimator(EncodingEstimator):
         inputs, bank = self._inputs, self._inputs.bank
         more = self._keywords(inputs, windows, unlabelled)
         self.search_ = copy(self.search_)._refit(inputs.cells(windows), y, groups=groups, **more)
-        self._training_summary = ChannelSummary.of_windows(windows, bank.channels)
+        self._training_summary = _summary_of(windows, bank)
         self._select(self.point_index_)
 
     def __sklearn_tags__(self) -> Tags:
@@ -306,8 +310,9 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
     """Classify windows of raw sensor samples, choosing the features and the model together.
 
     The candidate features measure each channel's level, spread, change over several lags, crossings
-    and energy in frequency bands, and the agreement between channels. They are computed in integers
-    and count towards a point's cost, so an export takes raw samples. Each fold chooses its own.
+    and energy in frequency bands, the agreement between channels, and shapes in time by dilated
+    filters. They are computed in integers and count towards a point's cost, so an export takes raw
+    samples. Those are chosen that best imitate a teacher which sees them all.
 
     Parameters
     ----------
@@ -332,6 +337,10 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
         of one event each, or long recordings with a class for each sample, or both. Without it, the
         classes are states, and `detect` gives their changes. An empty list says so too, and puts
         the front in the stream's costs.
+    vectors : list of triples of channels, optional
+        By position or by name, each the three axes of a sensor whose mounting may turn, such as
+        ``[(0, 1, 2), (3, 4, 5)]``. All turn together. The model is trained and validated on windows
+        in random orientations, and features may read each vector's magnitude.
 
     Attributes
     ----------
@@ -381,8 +390,9 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
         hop: int | str | None = None,
         sample_rate: float | None = None,
         background: Any = None,
+        vectors: Any = None,
     ) -> None:
-        super().__init__(search, window=window, hop=hop, sample_rate=sample_rate)
+        super().__init__(search, window=window, hop=hop, sample_rate=sample_rate, vectors=vectors)
         self.background = background
 
     @property
@@ -458,6 +468,12 @@ def by_sample(y: Any, answers: list[np.ndarray], sample_weight: Any) -> tuple[np
 
 def _holds_windows(X: Any, reader: WindowReader) -> bool:
     return isinstance(X, WindowSet) or (isinstance(X, np.ndarray) and X.shape[1:] == reader.shape)
+
+
+def _summary_of(windows: np.ndarray, bank: Windows) -> ChannelSummary:
+    """A vector that has turned has not drifted."""
+    windows = turned(windows, bank.vectors, np.random.default_rng(0))
+    return ChannelSummary.of_windows(windows, bank.channels)
 
 
 def _array_of(X: Any) -> Any:

@@ -12,6 +12,7 @@ from scipy import sparse
 from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.explanation import values
 from paretolearn.explanation.bins import BinCard, is_scorecard
+from paretolearn.explanation.filters import drawn_filters
 from paretolearn.explanation.rules import Card, scorecard_of
 from paretolearn.explanation.shares import logits_of, shares_of
 from paretolearn.explanation.variables import Variable, owners_of, variables_of
@@ -181,6 +182,7 @@ class Explainer:
     def description(self) -> pd.DataFrame:
         parts = self.bin_tables() | {"column": self.importances().to_frame()}
         others = {"rule": self.scorecard(), "weight": self.weights()}
+        others["filter"] = drawn_filters(self.program)
         parts |= {kind: table for kind, table in others.items() if len(table)}
         return pd.concat(parts, names=["kind", "name"])
 

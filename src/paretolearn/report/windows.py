@@ -6,12 +6,14 @@ import numpy as np
 
 from paretolearn.data.table import counted
 from paretolearn.estimators.run import Run
+from paretolearn.explanation.filters import drawn_filters, filters_of, samples_read
+from paretolearn.program.ops.dilated import FilterCount
 from paretolearn.program.ops.window_reader import WindowReader
 
 LANE = 40
 """The height of a channel's lane in a drawing."""
 
-_MOST_CHANNELS = 9
+_MOST_CHANNELS, _MOST_FILTERS = 9, 12
 
 
 def texts_of(run: Run, point: int) -> dict[str, str]:
@@ -39,6 +41,49 @@ def drawings_of(run: Run) -> dict[str, Any] | None:
         "channels": [reader.channels[channel] for channel in shown],
         "rows": rows,
         "box": f"0 0 {heights.shape[2] - 1} {LANE * len(shown)}",
+    }
+
+
+def main_filters(run: Run) -> list[dict[str, Any]]:
+    """The picked point's most important filters, each with its words and its drawings."""
+    program = run.model.search_.models_[run.point] if run.recordings else None
+    if not (program and (features := filters_of(program))):
+        return []
+    reader, drawn = program.readers[0], drawn_filters(program)
+    shares = run.model._explainer(run.point).importances()
+    names_of: dict[FilterCount, list[str]] = {}
+    for name, feature in features.items():
+        names_of.setdefault(feature.scan, []).append(name)
+    of_filters = ((scan, shares[names]) for scan, names in names_of.items())
+    largest = sorted(of_filters, key=lambda pair: -pair[1].sum())[:_MOST_FILTERS]
+    return [
+        {
+            **drawn.loc[own.index[0]],
+            "signal": reader.signal_names[scan.channel],
+            "span": _duration(scan.reach + 1, reader.sample_rate),
+            "share": f"{own.sum():.1%}",
+            **_filter_drawing(scan, reader.length),
+        }
+        for scan, own in largest
+    ]
+
+
+def _duration(n_samples: int, rate: float | None) -> str:
+    return f"{1000 * n_samples / rate:,.4g} ms" if rate else counted(n_samples, "sample")
+
+
+def _filter_drawing(scan: FilterCount, length: int) -> dict[str, Any]:
+    """On the window's own axis: the samples that it reads, and its taps in the middle of those."""
+    read = samples_read(scan)
+    first = read.start + (len(read) - scan.reach) // 2
+    points = (
+        f"{first + tap * scan.dilation} {6 if weight > 0 else LANE - 6}"
+        for tap, weight in enumerate(scan.weights)
+    )
+    return {
+        "box": f"0 0 {length - 1} {LANE}",
+        "read": f"M{read[0]} 0H{read[-1]}V{LANE}H{read[0]}z",
+        "path": "M" + "L".join(points),
     }
 
 

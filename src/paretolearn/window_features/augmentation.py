@@ -1,13 +1,12 @@
 """Synthetic windows: copies of real ones that are shifted, stretched, scaled, mixed and rotated."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy.spatial.transform import Rotation
 
 from paretolearn.program.kernels import LARGEST
+from paretolearn.window_features.vectors import Vectors, turned
 
 STRENGTHS = {
     "shift": (0.0, 0.03, 0.08),
@@ -43,7 +42,7 @@ class Augmentation:
     stretch: float = 0.0
     scale: float = 0.0
     mix: float = 0.0
-    vectors: tuple[tuple[int, ...], ...] = ()
+    vectors: Vectors = ()
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -63,7 +62,7 @@ class Augmentation:
         others, shares = rng.integers(len(windows), size=count), rng.random(count, np.float32)
         if self.mix:
             made += self.mix * shares[:, None, None] * (windows[others] - made)
-        return rotated(made, self.vectors, rng), sources
+        return as_samples(turned(made, self.vectors, rng)), sources
 
     def _resampled(self, windows: np.ndarray, rng: Generator) -> np.ndarray:
         """At other times. What lies past an end is mirrored, which suits vibrations and shapes."""
@@ -84,11 +83,5 @@ class Augmentation:
         return before + (times - earlier).astype(np.float32)[:, None] * (after - before)
 
 
-def rotated(windows: np.ndarray, vectors: Sequence[Sequence[int]], rng: Generator) -> np.ndarray:
-    """As int16, with each window's `vectors` turned together to a uniformly random orientation."""
-    windows = windows.astype(np.float32)
-    if vectors and len(windows):
-        turns = Rotation.from_quat(rng.normal(size=(len(windows), 4))).as_matrix()
-        for vector in vectors:
-            windows[:, vector] = turns.astype(np.float32) @ windows[:, vector]
+def as_samples(windows: np.ndarray) -> np.ndarray:
     return np.rint(windows).clip(-LARGEST - 1, LARGEST).astype(np.int16)

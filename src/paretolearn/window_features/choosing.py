@@ -199,7 +199,9 @@ class Chooser:
         train = train[self.data.labelled.weights[train] > 0]
         if not len(train):
             raise ValueError("All training rows of a fold have a sample weight of 0.")
-        return np.sort(self._generator(_SAMPLE, number).permutation(train)[: self._most_rows(number)])
+        return np.sort(
+            self._generator(_SAMPLE, number).permutation(train)[: self._most_rows(number)]
+        )
 
     def _taught_rows(self, number: int) -> np.ndarray:
         """`_sample`, and then some unlabelled windows."""

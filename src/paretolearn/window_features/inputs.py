@@ -23,13 +23,14 @@ from paretolearn.program.ops.changes import Change
 from paretolearn.program.ops.dilated import FilterCount
 from paretolearn.program.ops.windows import Windows
 from paretolearn.search.driver import Driver
-from paretolearn.window_features.augmentation import STRENGTHS, rotated
+from paretolearn.window_features.augmentation import STRENGTHS, as_samples
 from paretolearn.window_features.bank import bank_for
 from paretolearn.window_features.choosing import Choice, Chooser
 from paretolearn.window_features.filters import with_filters
 from paretolearn.window_features.scanning import Scanner
 from paretolearn.window_features.selection import SharedCosts
 from paretolearn.window_features.teacher import defaults_of, ladders_for
+from paretolearn.window_features.vectors import Vectors, turned
 
 _MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 800, 6
 _MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 3000, 30, 2**23
@@ -102,7 +103,7 @@ class WindowInputs:
         windows: np.ndarray,
         channels: Sequence[str],
         sample_rate: float | None = None,
-        vectors: tuple[tuple[int, ...], ...] = (),
+        vectors: Vectors = (),
         hop: int = 0,
         streaming: bool = False,
         may_shift: bool = True,
@@ -177,7 +178,7 @@ class WindowInputs:
         else:
             bank = with_filters(bank, n_filters, self.device is not None, rng)
         if bank.vectors:  # or validation would prefer a model that relies on the mounting
-            windows = rotated(windows, bank.vectors, rng)
+            windows = as_samples(turned(windows, bank.vectors, rng))
         of_input = _INPUT + _WEIGHT * min(data.labelled.n_scores, _MOST_SCORES)
         of_input = of_input if self.device else (of_input - [1.5, 0, 0]) * [1, 0, 0]
         return Chooser(

@@ -67,10 +67,6 @@ class SharedCosts:
         """What each feature would cost beside those `chosen`."""
         return self.needs @ (self.prices * (self._users(chosen) == 0)[:, None])
 
-    def savings(self, chosen: Sequence[int]) -> np.ndarray:
-        """What it would save to drop each of those `chosen`."""
-        return (self.needs @ (self.prices * (self._users(chosen) == 1)[:, None]))[list(chosen)]
-
     def shares(self, chosen: Sequence[int]) -> np.ndarray:
         """What each of those `chosen` costs, if each piece's price is split among its users."""
         users = np.maximum(self._users(chosen), 1)

@@ -33,7 +33,7 @@ _LEAST_SHARE_SWAPPED = 0.1
 _N_FOR_LOGS = 2
 _OF_STUDENTS = {"share_of_truth": (0.1, 0.3, 0.7), "decay": (0.001, 0.01, 0.04)}
 # Inputs that were chosen on the training rows fit those better than they will fit new ones.
-_DECAYS_FOR_CHOSEN_INPUTS = (0.12, 0.4)
+_DECAYS_FOR_CHOSEN_INPUTS = (0.12, 0.4, 1.0)
 _TEMPERATURES = (1.0, 2.0)
 _MOST_EXTRA_BITS = 4
 _PILOT_INPUTS, _PILOT_UNITS = 48, 24

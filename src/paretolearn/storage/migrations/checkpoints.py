@@ -64,6 +64,13 @@ def choice_of_feature(checkpoint: Checkpoint | None, of_feature: np.ndarray) -> 
     return np.arange(len(of_feature)) if is_format_1 else of_feature
 
 
+def restart_on_samples(checkpoint: Checkpoint | None) -> None:
+    """Until format 3, a fit on windows knew them by other features. Its work is done again."""
+    if checkpoint and checkpoint.format_version <= 3:
+        checkpoint.discard()
+        checkpoint.renew({k: v for k, v in checkpoint.identity.items() if k != "data (cells)"})
+
+
 def code_lengths(checkpoint: Checkpoint | None, lengths: np.ndarray) -> np.ndarray:
     """A search keeps a sub-problem for each of its codes, though a release had other lengths."""
     state = checkpoint and checkpoint.load_state()
