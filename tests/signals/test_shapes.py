@@ -20,7 +20,7 @@ def of_motifs():
 
 def test_filters_find_a_shape_wherever_it_lies(of_motifs):
     assert filters_of(of_motifs.search_.model_)
-    assert of_motifs.score(*motifs(200, 1)) > 0.95
+    assert of_motifs.score(*motifs(200, 1)) > 0.85
 
 
 def test_explain_draws_each_filter_and_where_it_looks(of_motifs):

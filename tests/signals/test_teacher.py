@@ -11,7 +11,7 @@ from paretolearn.compact.distillation.recipe import Recipe
 from paretolearn.compact.examples import Examples
 from paretolearn.compact.inputs import Inputs
 from paretolearn.compact.training_data import TrainingData
-from paretolearn.program.ops.dilated import MOST_STEPS, FilterCount
+from paretolearn.program.ops.dilated import MOST_OUTPUTS, FilterCount
 from paretolearn.program.ops.levels import Mean
 from paretolearn.tasks import task_of
 from paretolearn.window_features.augmentation import STRENGTHS, Augmentation
@@ -60,7 +60,7 @@ def test_filters_lie_within_the_window_and_within_what_c_can_hold(length):
     for scan in scans:
         assert scan.reach <= scan.start < scan.stop <= length
         assert scan.start % scan.step == 0
-        assert max(scan.start // scan.step, len(scan.times)) <= MOST_STEPS
+        assert len(scan.times) <= MOST_OUTPUTS
 
 
 @pytest.mark.parametrize("n_rows", [20, 200])

@@ -13,6 +13,7 @@ from paretolearn.data.table import listed
 Vectors = tuple[tuple[int, ...], ...]
 
 _N_AXES = 3
+_SHARE_SQUARE = 1 / 3
 
 
 def vectors_among(vectors: Any, channels: Sequence[str]) -> Vectors:
@@ -49,11 +50,16 @@ def _position(axis: Any, channels: Sequence[str]) -> int:
 
 
 def turned(windows: np.ndarray, vectors: Vectors, rng: Generator) -> np.ndarray:
-    """With each window's `vectors` turned together, to a uniformly random orientation."""
+    """With each window's `vectors` turned together, to a random orientation.
+
+    Sensors are mostly mounted square, so some of the turns are by right angles.
+    """
     if not (vectors and len(windows)):
         return windows
     windows = windows.astype(np.float32)
     turns = Rotation.from_quat(rng.normal(size=(len(windows), 4))).as_matrix().astype(np.float32)
+    is_square = rng.random(len(windows)) < _SHARE_SQUARE
+    turns[is_square] = rng.choice(Rotation.create_group("O").as_matrix(), is_square.sum())
     for vector in vectors:
         windows[:, vector] = turns @ windows[:, vector]
     return windows
