@@ -9,6 +9,7 @@ nav:
   - Sensors: sensors.md
   - Windows and streams in C: streams.md
   - Bytes: bytes.md
+  - Numbers: numbers.md
   - Anomalies: anomalies.md
   - Text: text.md
   - Teachers: teachers.md
