@@ -172,6 +172,13 @@ def test_the_shares_of_a_row_add_up_to_its_score(fitted):
     assert fitted.explain().loc["column", "importance"].sum() == pytest.approx(1)
 
 
+def test_a_row_on_a_rare_prototype_is_explained_by_the_column_that_makes_it_rare():
+    rows = np.random.default_rng(0).normal(size=(1000, 3))
+    rows[:, 1] = np.exp(1.5 * rows[:, 1])
+    tail = np.column_stack([np.zeros(5), np.sort(rows[:, 1])[-40::5][:5], np.zeros(5)])
+    assert set(quick().fit(rows).pick(index=-1).explain(tail).idxmax(axis=1)) == {"x1"}
+
+
 def test_workers_a_stop_and_resuming_change_nothing(fitted, tmp_path):
     stopped = quick(max_time=1e-9, checkpoint_dir=tmp_path).fit(X)
     assert (stopped.stop_reason_, len(stopped.front_)) == ("max_time", 1)

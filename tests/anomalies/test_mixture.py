@@ -19,9 +19,11 @@ from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 from paretolearn.targets.c.integers import print_integer_c
 from paretolearn.targets.c.measuring import emulated
+from paretolearn.targets.checking import reference_of
 from paretolearn.targets.described import Described
+from paretolearn.targets.from_sklearn.describing import describe
 from tests.devices.conftest import device  # noqa: F401
-from tests.targets.conftest import require
+from tests.targets.conftest import DATABASES, postgres, require, run, target_called  # noqa: F401
 
 seeds, sizes = st.integers(0, 2**31), st.integers(1, 6)
 
@@ -126,15 +128,16 @@ def test_a_new_category_a_changed_constant_and_a_wild_value_raise_an_alarm(on_ta
 
 
 @pytest.mark.filterwarnings("ignore:Column .* has values that the training data did not")
-def test_every_export_of_a_table_has_the_same_alarms_and_scores(on_table, tmp_path):
+def test_every_export_of_a_table_has_the_same_alarms_and_scores(on_table, run, tmp_path):  # noqa: F811
     model, rows = on_table
-    formats = {".c": {}}
-    if model.search_.device is None:
-        formats |= {".js": {}, ".onnx": {}, ".sql": {}, "_duck.sql": {"dialect": "duckdb"}}
-    for ending, options in formats.items():
-        found = export_model(model, tmp_path / f"m{ending}", check=rows, **options).agreement
-        assert require(found, f"what runs {ending}").n_same == len(rows)
-        assert found.largest_difference <= (1e-3 if model.search_.device is None else 0)
+    if model.search_.device:
+        found = export_model(model, tmp_path / "m.c", check=rows).agreement
+        assert (require(found, "a C compiler").n_same, found.largest_difference) == (len(rows), 0)
+        return
+    reference = reference_of(model, described := describe(model), rows)
+    for target in ("c", "c++", "js", "onnx", *DATABASES):
+        found = reference.agreement(run(target, described, reference.inputs))
+        assert (found.n_same, found.largest_difference < 1e-3) == (len(rows), True), target
 
 
 def test_a_detector_of_windows_is_exported_with_its_features(tmp_path):

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from paretolearn.evaluation.splitting import sample_rows
-from paretolearn.explanation.explainer import Explainer, Profile
+from paretolearn.explanation.explainer import BASE, Explainer, Profile
 from paretolearn.program.lowering import uncompiled
+from paretolearn.program.ops import Mixture
 from paretolearn.program.program import Program
-
-BASE = "(nearest prototype)"
 
 _ROWS_FOR_IMPORTANCE = 300
 
 
 class StrangenessExplainer(Explainer):
-    """A detector's score is a sum over its inputs, so their shares need no typical row."""
+    """A detector's score is a sum over its inputs. The typical row has the lowest score there is."""
 
     def reasons(self, X: Any, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(_terms_of(self.program, X), index, [BASE, *self.columns])
@@ -48,4 +48,17 @@ def _terms_of(program: Program, X: Any) -> np.ndarray:
     x = program.vectors(X)
     for step in scaling:
         x = step(x)
-    return mixture.terms(x)  # type: ignore[attr-defined]
+    assert isinstance(mixture, Mixture)
+    terms, lowest = mixture.terms(x), mixture.offsets.values.min()
+    # A row may lie right on a rare prototype. That is put down to the columns that are unusual.
+    unusual = _from_the_bulk(mixture, mixture.bounded(x)) + 1e-9
+    shares = terms[:, 1:] + (terms[:, :1] - lowest) * unusual / unusual.sum(axis=1, keepdims=True)
+    return np.column_stack([np.full(len(shares), lowest), shares])
+
+
+def _from_the_bulk(mixture: Mixture, x: np.ndarray) -> np.ndarray:
+    """Each input's squared distance from the mean of the whole mixture, in its deviations."""
+    centres, widths = mixture.centres.values, mixture.widths
+    weights = softmax(np.log(widths).sum(axis=1) - mixture.offsets.values / 2)
+    mean = weights @ centres
+    return np.square(x - mean) / (weights @ (np.square(centres - mean) + np.square(widths)))

@@ -43,7 +43,7 @@ class Anomaly(Task):
     name, estimator_type = "anomaly", "outlier_detector"
     noun, plural = "anomaly", "anomalies"
     last_ops = (Alarm,)
-    target_phrase, guess_phrase = "normal, or an anomaly", "that a row is normal"
+    target_phrase, guess_phrase = "normal, or an anomaly", "no alarm"
     outcome_view, score_title = "alarms", "anomaly_score"
 
     @classmethod

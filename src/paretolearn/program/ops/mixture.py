@@ -62,14 +62,18 @@ class Mixture(Step):
         return self.centres.data.nbytes + self.doublings.data.nbytes + self.offsets.n_bytes
 
     def __call__(self, x: Any) -> np.ndarray:
-        return self._by_prototype(_bounded(x)).min(axis=1, keepdims=True)
+        return self._by_prototype(self.bounded(x)).min(axis=1, keepdims=True)
+
+    @staticmethod
+    def bounded(x: Any) -> np.ndarray:
+        return np.fmax(np.fmin(dense(x), FAR), -FAR, dtype=float)
 
     def nearest(self, x: Any) -> np.ndarray:
-        return self._by_prototype(_bounded(x)).argmin(axis=1)
+        return self._by_prototype(self.bounded(x)).argmin(axis=1)
 
     def terms(self, x: Any) -> np.ndarray:
         """For each row, the offset of its nearest prototype and then each input's term."""
-        nearest = self.nearest(x := _bounded(x))
+        nearest = self.nearest(x := self.bounded(x))
         squares = np.square((x - self.centres.values[nearest]) / self.widths[nearest])
         return np.column_stack([self.offsets.values[nearest], squares])
 
@@ -154,10 +158,6 @@ def squared_distances(x: np.ndarray, centres: np.ndarray, widths: np.ndarray) ->
     found = np.hstack([x * x, x]) @ np.hstack([weights, -2 * centres * weights]).T
     found += (centres * centres * weights).sum(axis=1)
     return found
-
-
-def _bounded(x: Any) -> np.ndarray:
-    return np.fmax(np.fmin(dense(x), FAR), -FAR, dtype=float)
 
 
 def _conversion(centres: np.ndarray, gains: np.ndarray, whole: np.ndarray) -> list[Step]:
