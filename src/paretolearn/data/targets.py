@@ -141,7 +141,7 @@ def read_target(
             )
             return replace(target, notices=[notice, *target.notices])
         _require_repeats(column.name, cells)
-    notices = []
+    notices: list[str] = []
     if all(map(_WHOLE_NUMBER.fullmatch, cells.values)):
         return _classes(cells, int, notices)
     if like_missing := [name for name in cells.values if name.lower() in MISSING_WORDS]:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paretolearn.compact.detectors.estimator import OfWindows
 from paretolearn.compact.detectors.synthetic import Synthetic
 from paretolearn.compact.inputs import Inputs
 from paretolearn.data.encoding.codings import MAX_CATEGORIES, Coding
 from paretolearn.data.encoding.encoder import Encoder
 from paretolearn.data.table import Table, listed
 from paretolearn.devices import device_named
+from paretolearn.estimators.detector_fitting import OfWindows
 from paretolearn.estimators.window_inputs import TrainingWindows
 from paretolearn.program.costs import Prices
 from paretolearn.program.kernels import LARGEST

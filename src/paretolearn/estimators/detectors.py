@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from paretolearn.compact.detectors.alarms import DetectingMixin
-from paretolearn.compact.detectors.estimator import DetectorSearch, OfWindows, marks_of
 from paretolearn.compact.detectors.search import anomaly_scores
 from paretolearn.compact.detectors.synthetic import Synthetic
 from paretolearn.compact.inputs import Inputs
@@ -21,6 +20,7 @@ from paretolearn.data.signals.windows import WindowSet
 from paretolearn.data.table import Table
 from paretolearn.estimators import leakage
 from paretolearn.estimators.compact_points import CompactPoints
+from paretolearn.estimators.detector_fitting import DetectorSearch, OfWindows, marks_of
 from paretolearn.estimators.detector_inputs import (
     BankInputs,
     encoder_of,
@@ -156,7 +156,6 @@ class EncodingDetector(DetectingMixin, EncodingEstimator):
     """For raw inputs that are nearly all normal."""
 
     _default_search = CompactDetector
-    false_alarm_rate: float | None
 
     def predict(self, X: Any) -> np.ndarray:
         """1 for each normal row, window or recording, and -1 for an anomaly."""
@@ -365,7 +364,10 @@ class WindowDetector(EncodingDetector, WindowEstimator):
         # Each file numbers its own recordings.
         levels = [each.levels * len(sets) + number for number, each in enumerate(sets)]
         levels = [own[:, -min(map(len, (own.T for own in levels))) :] for own in levels]
-        places = {"starts": np.concatenate([s.starts for s in sets]), "levels": np.vstack(levels)}
+        places: Any = {
+            "starts": np.concatenate([s.starts for s in sets]),
+            "levels": np.vstack(levels),
+        }
         data = TrainingWindows.of(self, sets[0], sets[0].y, None, None)
         data = in_recordings(replace(data, windows=windows, y=y, **places))
         inputs, rows = BankInputs.of_numbers(self._bank.width, bank=self._bank), self._bank(windows)

@@ -16,7 +16,7 @@ _ROWS_FOR_IMPORTANCE = 300
 
 
 class StrangenessExplainer(Explainer):
-    """A detector's score is a sum over its inputs. The typical row has the lowest score there is."""
+    """A detector's score is a sum over its inputs. Its typical row has the lowest score."""
 
     def reasons(self, X: Any, index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(_terms_of(self.program, X), index, [BASE, *self.columns])

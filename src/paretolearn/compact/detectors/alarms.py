@@ -22,19 +22,18 @@ from paretolearn.program.program import Program
 class DetectingMixin(OutlierMixin, ExplainingMixin):
     """For a `CompactDetector`, or an estimator that has one as `search_`."""
 
+    false_alarm_rate: float | None
     fit: Any
     pick: Any
     score_samples: Callable[[Any], np.ndarray]
     predict: Callable[[Any], np.ndarray]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any) -> Any:
         """``score_samples(X) - offset_``, which is negative for an anomaly."""
         scores = self.score_samples(X)
-        return (
-            [own - self.offset_ for own in scores]
-            if type(scores) is list
-            else scores - self.offset_
-        )  # type: ignore[return-value]
+        if isinstance(scores, list):  # an array for each recording, with a score for each sample
+            return [own - self.offset_ for own in scores]
+        return scores - self.offset_
 
     def fit_predict(self, X: Any, y: ArrayLike | None = None, **metadata: Any) -> np.ndarray:
         """`fit`, and then `predict` on the same rows."""
@@ -43,10 +42,10 @@ class DetectingMixin(OutlierMixin, ExplainingMixin):
     @property
     def offset_(self) -> float:
         """The lowest of `score_samples` at which a row is still normal."""
-        search = getattr(self, "search_", self)
-        if not isinstance(search, DetectingMixin):
+        search: Any = getattr(self, "search_", self)
+        if not hasattr(search, "models_"):  # it is a detector of scikit-learn's
             return search.offset_
-        decision = search.models_[self.point_index_].decision  # type: ignore[attr-defined]
+        decision = search.models_[self.point_index_].decision
         return -decision.scale * decision.threshold
 
     def decide(
@@ -121,7 +120,7 @@ class DetectingMixin(OutlierMixin, ExplainingMixin):
         picked._select(0)
         return picked, thresholds.notices(rate, noun)  # type: ignore[arg-type]
 
-    def _set_rate(self, rate: float) -> None:
+    def _set_rate(self, rate: float | None) -> None:
         """In the parameters, so that a clone keeps it."""
         self.false_alarm_rate = self._compact.false_alarm_rate = rate
 

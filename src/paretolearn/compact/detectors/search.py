@@ -148,7 +148,7 @@ def points_of(problem: Problem, candidates: Sequence[Candidate], driver: Driver)
     keys = {candidate: repr(tuple(candidate)).encode() for candidate in candidates}
 
     def known(some: Sequence[Candidate]) -> list[tuple]:
-        return memo.mapped(workers, _validated, some, "Fitting detectors", [*map(keys.get, some)])
+        return memo.mapped(workers, _validated, some, "Fitting detectors", [keys[c] for c in some])
 
     with driver.unhurried():
         known(candidates[:1])
@@ -244,8 +244,9 @@ def _calibration(
 
     def by(units: np.ndarray, anomaly_units: Any) -> Thresholds:
         both = pd.DataFrame({"held out": held_out, "stored": own[rows]}).groupby(units[rows]).max()
+        by_folds, by_stored = both.to_numpy().T
         highest = pd.Series(found).groupby(anomaly_units).max().to_numpy()
-        return Thresholds.of(*both.to_numpy().T, highest, len(np.unique(units[is_outlier])))
+        return Thresholds.of(by_folds, by_stored, highest, len(np.unique(units[is_outlier])))
 
     by_row, recordings = by(np.arange(len(own)), np.arange(len(found))), problem.recordings
     by_recording = None if recordings is None else by(recordings, problem.anomaly_recordings)

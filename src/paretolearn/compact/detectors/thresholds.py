@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
-from paretolearn.data.table import counted
+from paretolearn.compact.families.family import counted
 from paretolearn.evaluation.uncertainty import CONFIDENCE
 from paretolearn.program.records import Record, as_json, from_json
 

@@ -228,7 +228,7 @@ def marks_of(y: Any, n_rows: int) -> np.ndarray:
 
 
 def _in_blocks(
-    n_folds: int | None, marks: np.ndarray, units: np.ndarray, n_blocks: int, seed: int
+    n_folds: Any, marks: np.ndarray, units: np.ndarray, n_blocks: int, seed: int
 ) -> list[Fold]:
     """Neighbours in a log are alike, so they are held out together, in short blocks."""
     if n_folds is None:
