@@ -93,9 +93,9 @@ class Holdout:
         for_bytes = {"monotonic_cst": self.directions} | {
             name: getattr(self, name) for name in ("families", "device", "teacher", "unlabelled")
         }
-        if self.columns and (given := [name for name in for_bytes if for_bytes[name]]):
+        if self.columns and (others := [name for name in for_bytes if for_bytes[name]]):
             raise ValueError(
-                f"`{next(iter(self.columns))}` and `{given[0]}` belong to different searches. "
+                f"`{next(iter(self.columns))}` and `{others[0]}` belong to different searches. "
                 "Select the columns in one fit, and fit again on those alone."
             )
         if (self.teacher or self.unlabelled) and not is_for_programs:

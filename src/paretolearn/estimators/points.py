@@ -113,7 +113,10 @@ class Redecided:
     def predict(self, X: Any) -> np.ndarray:
         answers = self.decision(self.scores_of(self.task.ask(self.estimator, X)))
         named = self.task.decode(answers)
-        return np.where(answers == UNSURE, None, named) if self.decision.abstains else named
+        if self.decision.abstains:
+            named = named.astype(object)
+            named[answers == UNSURE] = None
+        return named
 
     classes_ = property(attrgetter("estimator.classes_"))
     predict_proba = property(attrgetter("estimator.predict_proba"))

@@ -146,7 +146,8 @@ class Explainer:
         """That card's lines, and the meaning of each total, by their kinds in `description`."""
         if (card := self.bin_card) is None:
             return {}
-        lines = card.lines(self.profile and self.profile.tallies, self.targets, self.event)
+        tallies = None if self.profile is None else self.profile.tallies
+        lines = card.lines(tallies, self.targets, self.event)
         return {"bin": lines, "total": card.totals(self.targets, self.event)}
 
     def card(self) -> Card | None:

@@ -117,9 +117,9 @@ def in_tables(explainer: Explainer, n_columns: int) -> tuple[str, list[TextTable
 
 def section_of(run: Run, point: int) -> dict[str, Any]:
     """What the page shows of one point of a front of programs."""
-    explainer, title, tables, reading = explainer_of(run, point), "", [], ""
-    if point == run.point or explainer.program.n_bytes <= _MOST_BYTES:
-        title, tables, reading = in_tables(explainer, _COLUMNS_ON_PAPER)
+    explainer = explainer_of(run, point)
+    is_shown = point == run.point or explainer.program.n_bytes <= _MOST_BYTES
+    title, tables, reading = in_tables(explainer, _COLUMNS_ON_PAPER) if is_shown else ("", [], "")
     n_numbers = sum(len(table.rows) * (len(table.header) - 1) for table in tables)
     if n_numbers > (_MOST_PICKED_NUMBERS if point == run.point else _MOST_NUMBERS):
         tables = []

@@ -33,8 +33,8 @@ def additive(fold: Fold, rng: Generator) -> np.ndarray:
     examples = fold.data.labelled[fold.sample]
     binning = Binning.at_round_numbers(examples, fold.data.inputs, columns_to_bin(fold))
     effects = _effects(replace(examples, rows=binning(examples.rows)), binning)
-    bins = binning(fold.cells).T
-    return examples.prior_scores + sum(map(np.take, effects, bins))[:, None]
+    totals: Any = sum(map(np.take, effects, binning(fold.cells).T))
+    return examples.prior_scores + totals[:, None]
 
 
 @dataclass(frozen=True, eq=False)

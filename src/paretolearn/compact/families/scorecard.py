@@ -125,7 +125,7 @@ def _program(
     data: DistillationSet,
 ) -> Program:
     """`effects` has the logits that each of the binning's bins adds to `base`."""
-    sizes, thresholds, logits, features = [], [], [], []
+    sizes, thresholds, parts, features = [], [], [], []
     columns, all_bins = every.columns[terms], every.bins[terms]
     for column in np.unique(columns):
         bins = np.sort(all_bins[(columns == column) & (all_bins != MISSING)])
@@ -136,8 +136,8 @@ def _program(
             sizes.append(len(bins))
             features.append(binning.features[column][MISSING])
             thresholds += [binning.thresholds[column][b - 2] for b in bins]
-        logits.append(effects[binning.starts[column] + np.array([MISSING, OTHER, *bins])])
-    logits = np.concatenate(logits)
+        parts.append(effects[binning.starts[column] + np.array([MISSING, OTHER, *bins])])
+    logits = np.concatenate(parts)
     unit = _UNIT if np.abs(logits).max(initial=0) <= _MOST_POINTS * _UNIT else 2 * _UNIT
     points = np.clip(np.rint(logits / unit), -_MOST_POINTS, _MOST_POINTS).astype(np.int8)
     card = Scorecard(narrowed(sizes), np.array(thresholds, np.float32), points, round(base / unit))

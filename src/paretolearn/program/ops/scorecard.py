@@ -28,7 +28,7 @@ class Column(NamedTuple):
         """The position in `points` for each row of the whole input."""
         own = x[:, self.entries]
         if self.thresholds is None:
-            passed = (own > 0) @ np.arange(1, own.shape[1] + 1)
+            passed: Any = (own > 0) @ np.arange(1, own.shape[1] + 1)
         else:
             passed = np.searchsorted(self.thresholds, own[:, 0])
         return np.where(np.isnan(own[:, 0]), 0, 1 + passed)
