@@ -88,7 +88,7 @@ class LogMel(FrontEnd):
         return (
             State("next_row", "uint32"),
             State("ring", "uint8", (n_bytes + -n_bytes % 4,)),
-            State("fft", "uint32", (self.spectrum.frame,), starts_as_zeros=False),
+            State("fft", "uint32", (self.spectrum.frame,)),
         )
 
     def work(self, n_frames: int, n_columns: int) -> dict[Any, Work]:

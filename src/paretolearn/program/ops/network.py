@@ -194,19 +194,19 @@ class Network(WindowReader):
 
     @cached_property
     def state(self) -> tuple[State, ...]:  # type: ignore[override]
-        """The first field aligns the struct. Each array from `samples` on is whole words."""
+        """`time` aligns the struct, and the arrays are whole words. A first frame clears them."""
         n_samples = self.n_held * len(self.read_channels)
         n_lines = sum(8 * layer.n_groups for layer in self.layers) + self.layers[-1].width
-        return (
-            State("n_held", "uint32"),
-            *(State(name, "uint16") for name in ("n_frames", "n_pooled", "n_totals")),
-            State("filled", "uint16", ((len(self.layers) + 1) | 1,)),
-            State("samples", "int16", (n_samples + n_samples % 2,), starts_as_zeros=False),
+        rest = (
+            *(State(name, "uint16") for name in ("n_pooled", "n_totals")),
+            State("filled", "uint16", ((len(self.layers) | 1) + 1,)),
+            State("samples", "int16", (n_samples + n_samples % 2,)),
             State("lines", "int16", (n_lines,)),
             State("totals", self.total_type, (self.n_totals,)),
             *self.front.state,
-            State("features", "int16", (self.width,), starts_as_zeros=False),
+            State("features", "int16", (self.width,)),
         )
+        return State("time", "uint32"), *(each._replace(starts_as_zeros=False) for each in rest)
 
     @property
     def state_bytes(self) -> int:
@@ -245,17 +245,17 @@ class Network(WindowReader):
 
         def drop(n_times: int, step: int, n_kept: float) -> None:
             loops["drop"] += n_times
-            loops["half moved" if step % 2 else "word moved"] += n_times * (
-                n_kept if step % 2 else ceil(n_kept / 2)
-            )
+            if step % 2:
+                loops["half moved"] += n_times * ceil(n_kept)
+            else:
+                loops["word moved"] += n_times * ceil(n_kept / 2)
 
         for layer, n in zip(self.layers, lengths[1:], strict=True):
             drop(n, layer.stride * layer.n_inputs, (layer.taps - layer.stride) * layer.n_inputs)
+        loops["word cleared"] = self.state_bytes // 4 - self.n_held * n_read // 2
         if form == "slide":
             drop(1, 2, 2 * total_words * (self.n_totals - self.n_totals_in_hop))
-            loops["word cleared"] = ceil(total_words * self.n_totals_in_hop)
-        else:
-            loops["word cleared"] = self.state_bytes // 4 * (1 if self.streaming else 2)
+            loops["word cleared"] += ceil(total_words * self.n_totals_in_hop)
         if form != "window":
             # Instructions reach only the first entries of an array directly.
             n_far = sum(channel >= 16 for channel in self.read_channels)
