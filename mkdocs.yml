@@ -8,6 +8,7 @@ nav:
   - Microcontrollers: devices.md
   - Sensors: sensors.md
   - Windows and streams in C: streams.md
+  - Convolutional models in C: convolutions.md
   - Bytes: bytes.md
   - Numbers: numbers.md
   - Anomalies: anomalies.md

@@ -194,9 +194,13 @@ def test_a_chip_is_measured_whichever_stream_simavr_prints_to(wine, tmp_path, mo
 
 def printed_by_the_example(model, folder, changes):
     """What an Uno prints, once some of the example sketch's text is replaced."""
-    need(shutil.which("arduino-builder") and ARDUINO.is_dir(), "Arduino's builder and AVR core")
     export_model(model, folder / "my model.zip", check=False)
-    with ZipFile(folder / "my model.zip") as archive:
+    return printed_by_the_library(folder / "my model.zip", folder, changes)
+
+
+def printed_by_the_library(library, folder, changes):
+    need(shutil.which("arduino-builder") and ARDUINO.is_dir(), "Arduino's builder and AVR core")
+    with ZipFile(library) as archive:
         archive.extractall(folder / "libraries")
     sketch = folder / "libraries/my_model/examples/Predict/Predict.ino"
     for old, new in changes.items():

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,12 @@ from paretolearn.targets.c.streams import emulated_events, emulated_stream
 from paretolearn.targets.c.target import C, IntegerC
 from paretolearn.targets.described import Described
 from paretolearn.targets.target import Inputs
+from tests.devices.test_c import STOP, printed_by_the_library
 from tests.devices.test_portability import STRICT, compiler_says, files_of, names_in
 from tests.program.test_network import sounds, trained
 from tests.targets.test_windows import require
 
-# It gives the features of a whole window, and then those of the same samples as a stream.
+# One stream takes each window in turn, and gives its features.
 FEATURES = """
 #include "m.h"
 #ifndef __AVR__
@@ -74,8 +76,8 @@ def inputs_of(windows):
     return Inputs(windows.astype(float), np.empty((len(windows), 0), object))
 
 
-def features_on(device, model, windows):
-    files, width = files_of(model) | {"caller.c": FEATURES}, model.program.width
+def features_on(device, model, windows, caller=FEATURES):
+    files, width = files_of(model) | {"caller.c": caller}, model.program.width
     rows = interleaved(windows)
     found = emulate(device, files, "features", rows, 2 * width, rows_in_flash=True, timed=False)
     return np.ascontiguousarray(found.outputs).view(np.int16)
@@ -190,6 +192,50 @@ def test_without_a_multiplier_it_calls_no_library_routine(frame, tmp_path):
     files = files_of(model_of(frame, 1, device.name, fires=True)[0])
     command = f"{device.compiler} {flags} -e m_predict -u m_push -u m_detect m.c"
     assert not compiler_says(command, files, tmp_path).stderr
+
+
+@pytest.mark.parametrize("device", ["avr", "cortex-m0", "cortex-m4"])
+def test_the_float_c_is_right_on_a_microcontroller(device):
+    require(missing_tools(DEVICES[device]))
+    model, windows = model_of(64, 0)
+    rows, chip = interleaved(windows).astype(np.float32), DEVICES[device]
+    found = emulate(chip.roomier or chip, files_of(model), "m_predict", rows, timed=False)
+    expected = model.program.predict(model.program.readers[0](windows))
+    assert len(set(expected)) > 1
+    assert found.answers.tolist() == expected.tolist()
+
+
+def test_setting_its_time_to_0_starts_a_stream_anew():
+    require(missing_tools(device := DEVICES["cortex-m0"]))
+    model, windows = model_of(128, len(device.name), device.name)
+    spoiling = """
+        for (unsigned i = 0; i < sizeof stream; i++) ((volatile char *)&stream)[i] = 0x7F;
+        stream.time = 0;
+        do {"""
+    found = features_on(device, model, windows[:3], FEATURES.replace("do {", spoiling))
+    assert found.tolist() == model.program.readers[0](windows[:3]).tolist()
+
+
+def test_the_arduino_example_answers_for_the_samples_in_its_buffer(tmp_path):
+    model, windows = model_of(64, 0, "avr")
+    (library,) = catalogue.render(model, Path("my model.zip"), {})[1].files.values()
+    program, windows = model.program, windows[::3]
+    samples = ", ".join(map(str, interleaved(windows).flat))
+    feeding = f"""
+        static const int16_t samples[] PROGMEM = {{{samples}}};
+        for (unsigned i = 0; i < sizeof samples / 2; i += MY_MODEL_N_CHANNELS) {{
+            int16_t sample[MY_MODEL_N_CHANNELS];
+            memcpy_P(sample, samples + i, sizeof sample);
+            onSamples(sample, 1);
+            if (nWritten % 20 == 0) while (nRead != nWritten) loop();
+        }}
+        while (nRead != nWritten) loop();
+        {STOP}"""
+    changes = {"// Start the microphone or the sensor here.": feeding}
+    printed = printed_by_the_library(BytesIO(library), tmp_path, changes)
+    assert re.findall(r"\w+", printed) == [
+        *model.names[program.predict(program.readers[0](windows))]
+    ]
 
 
 def test_onnx_is_refused_by_name():
