@@ -87,6 +87,7 @@ def render_report(run: Run, shell: Shell) -> str:
             reasons=[reasons.section_of(run, point) for point in points if run.model._has_programs],
             drawings=windows.drawings_of(run),
             filters=windows.main_filters(run),
+            spectrograms=windows.spectrograms_of(run),
             events=events.section_of(run),
             residuals_of=residuals_of,
             alarms_of=alarm_rates.section_of,

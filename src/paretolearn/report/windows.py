@@ -1,13 +1,18 @@
 """A run on windows: what a point computes, in words, and drawings of each class."""
 
+from base64 import b64encode
+from io import BytesIO
 from typing import Any
 
 import numpy as np
 
+from paretolearn.data.signals.windows import spectrogram_for_drawing
 from paretolearn.data.table import counted
 from paretolearn.estimators.run import Run
 from paretolearn.explanation.filters import drawn_filters, filters_of, samples_read
 from paretolearn.program.ops.dilated import FilterCount
+from paretolearn.program.ops.log_mel import LogMel
+from paretolearn.program.ops.network import Network
 from paretolearn.program.ops.window_reader import WindowReader
 
 LANE = 40
@@ -25,7 +30,46 @@ def texts_of(run: Run, point: int) -> dict[str, str]:
     spare = [name for name in reader.channels if name not in read]
     sentence = f"It computes {counted(reader.width, 'feature')} of {', '.join(read)}."
     sentence += f" These can stay off: {', '.join(spare)}." * bool(spare)
-    return {"channels": sentence, "features": "\n".join(reader.names)}
+    lines = _stages_of(reader) if isinstance(reader, Network) else reader.names
+    return {"channels": sentence, "features": "\n".join(lines)}
+
+
+def _stages_of(reader: Network) -> list[str]:
+    """A learned filter has no name that would say more than this."""
+    front, (n_frames, *n_positions) = reader.front, reader.lengths
+    first = f"{n_frames:,} means of {counted(front.hop, 'sample')} of each channel"
+    if isinstance(front, LogMel):
+        first = (
+            f"a spectrogram of {n_frames:,} frames and {front.width} mel bands, less its level; a "
+            f"frame has {front.spectrum.frame:,} samples, and one starts every {front.hop:,}"
+        )
+    layers = [
+        f"{layer.width} learned filters of {layer.taps} taps, at {counted(n, 'position')}"
+        for layer, n in zip(reader.layers, n_positions, strict=True)
+    ]
+    where = f"each of {reader.parts} parts of the window" if reader.parts > 1 else "the window"
+    last = f"each filter's {'maximum' if reader.pooling == 'max' else 'mean'} over {where}"
+    return [f"{number}. {line}" for number, line in enumerate([first, *layers, last], start=1)]
+
+
+def spectrograms_of(run: Run) -> dict[str, Any] | None:
+    """For sound: a picture for each class as a data URL, and the labels of their common axes."""
+    if run.recordings is None or (means := run.recordings.spectrograms) is None:
+        return None
+    from matplotlib.image import imsave  # slow to import, and only sound needs it
+
+    cutting, pictures = run.recordings.cutting, {}
+    rate = cutting.sample_rate or 1
+    for target, mean in zip(dict.fromkeys(run.recordings.targets), means, strict=True):
+        imsave(png := BytesIO(), mean.T, 0, max(means.max(), 1), "magma", "png", "lower")
+        pictures[target] = f"data:image/png;base64,{b64encode(png.getvalue()).decode()}"
+    spectrum = spectrogram_for_drawing(cutting.length, cutting.sample_rate).spectrum
+    edges = np.array(spectrum.edges) * rate / spectrum.frame
+    return {
+        "pictures": pictures,
+        "hertz": [f"{hertz / 1000:.2g} kHz" for hertz in edges[[-1, len(edges) // 2, 1]]],
+        "duration": f"{cutting.length / rate:.2g} s",
+    }
 
 
 def drawings_of(run: Run) -> dict[str, Any] | None:

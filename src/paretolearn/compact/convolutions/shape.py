@@ -14,7 +14,7 @@ _TAPS = 3
 _SHORTEST_FOR_SPECTROGRAM = 512
 _LOWEST_AUDIO_RATE, _FRAME_SECONDS = 4000, 0.032
 _USUAL_FRAMES, _MOST_RAW_FRAMES = 49, 64
-_HOP_SHARES = (0.375, 0.625)  # of a frame
+_SHORTEST_HOP, _USUAL_HOP = 0.375, 0.625  # as shares of a frame
 
 
 class Shape(NamedTuple):
@@ -66,9 +66,10 @@ class Shape(NamedTuple):
     @property
     def quicker(self) -> list["Shape"]:
         """Itself, and then shapes with as many weights that take ever fewer cycles."""
-        halved = self._replace(n_halvings=max(self.n_halvings, 2))
-        sparse = self._replace(hop=self.frame or self.hop)
-        return [*dict.fromkeys([self, halved, sparse, halved._replace(hop=sparse.hop)])]
+        hops = [self.hop, *(hop for n in (6, 8) if (hop := n * self.frame // 8) > self.hop)]
+        return [
+            self._replace(hop=hop, n_halvings=n) for hop in hops for n in range(self.n_halvings, 3)
+        ]
 
 
 def first_shapes(signals: Signals) -> list[Shape]:
@@ -97,11 +98,11 @@ def _is_audio(signals: Signals) -> bool:
 def _spectrogram_for(signals: Signals) -> Shape:
     """About 50 frames. Those of sound last about 32 ms, in which speech hardly changes."""
     length, rate = signals.like.length, signals.like.sample_rate
-    wanted = length / _USUAL_FRAMES / _HOP_SHARES[1]
+    wanted = length / _USUAL_FRAMES / _USUAL_HOP
     if rate and signals.are_long and _is_audio(signals):
         wanted = _FRAME_SECONDS * rate
     frame = min(FRAMES, key=lambda frame: abs(math.log(frame / wanted)))
-    hop = np.clip(length / _USUAL_FRAMES, _HOP_SHARES[0] * frame, frame)
+    hop = np.clip(length / _USUAL_FRAMES, _SHORTEST_HOP * frame, frame)
     # Bands as wide on the mel scale as 16 are at 8 kHz.
     n_bands = 16 * math.log1p(max(rate or 0, 8000) / 1400) / math.log1p(8000 / 1400)
     eighth = frame // 8

@@ -1,5 +1,6 @@
 """Convolutions over time, on a spectrogram or on raw channels, with 4 bits a weight."""
 
+from bisect import bisect_right
 from dataclasses import replace
 from typing import Any
 
@@ -34,7 +35,7 @@ _ROWS_FOR_RANGES = 500
 _FEWEST_STEPS, _MOST_STEPS = 400, 8000
 _SHARE_OF_A_TRIAL, _SHARE_OF_A_CONTINUATION = 0.06, 0.5
 _DEEPER_FROM = 12_000  # weights
-_NEARLY_AS_WIDE = 0.85
+_MOST_UNITS, _LEAST_GROWTH, _N_SIZES, _NEARLY_ALL = 128, 0.05, 128, 0.8
 
 
 class Convolutions:
@@ -45,11 +46,11 @@ class Convolutions:
     is_monotonic = False
 
     def smallest(self, data: DistillationSet, budget: Budget) -> Program:
-        shape = first_shapes(_signals(data))[0]._replace(width=2).with_bands(8)
+        shape = _grown(first_shapes(_signals(data))[0], _LEAST_GROWTH, data)
         return _untrained(_quicker(shape, data)[-1], data)
 
     def candidates(self, data: DistillationSet, budget: Budget) -> list[Shape]:
-        shapes = (_within(shape, data, budget) for shape in first_shapes(_signals(data)))
+        shapes = (self.varied(shape, 1, data, budget) for shape in first_shapes(_signals(data)))
         return [*dict.fromkeys(s for s in shapes if budget.admits(_untrained(s, data)))]
 
     def plain(self, data: DistillationSet, budget: Budget) -> list[Shape]:
@@ -59,14 +60,19 @@ class Convolutions:
         self, shape: Shape, growth: float, data: DistillationSet, budget: Budget, rng: Any = None
     ) -> Shape:
         """With `growth` times the weights, as far as the budget allows."""
-        n_weights = growth * weights_of(shape, data)
-        deeper = shape._replace(depth=4)
-        if n_weights >= _DEEPER_FROM and deeper.has_room(_signals(data)):
-            shape = deeper
-        shape = shape.with_bands(shape.n_bands * growth**0.15)
-        while weights_of(wider := shape._replace(width=shape.width + 2), data) <= n_weights:
-            shape = wider
-        return _within(shape, data, budget)
+        growths = np.geomspace(_LEAST_GROWTH, growth, _N_SIZES)
+
+        def largest(base: Shape) -> Shape:
+            def program_of(count: int) -> Program:
+                return _untrained(_grown(base, growths[count - 1], data), data)
+
+            return _grown(base, growths[budget.largest(program_of, _N_SIZES) - 1], data)
+
+        # It gives up resolution in time only where that leaves it clearly more weights.
+        options = [*map(largest, _quicker(shape, data))]
+        options = [each for each in options if budget.admits(_untrained(each, data))] or options
+        most = max(weights_of(each, data) for each in options)
+        return next(each for each in options if weights_of(each, data) >= _NEARLY_ALL * most)
 
     def fit(
         self,
@@ -127,19 +133,15 @@ def _quicker(shape: Shape, data: DistillationSet) -> list[Shape]:
     return [each for each in shape.quicker if each.has_room(_signals(data))]
 
 
-def _within(shape: Shape, data: DistillationSet, budget: Budget) -> Shape:
-    """It gives up resolution in time where that leaves it clearly more units."""
-
-    def widest(shape: Shape) -> Shape:
-        def program_of(n_pairs: int) -> Program:
-            return _untrained(shape._replace(width=2 * n_pairs), data)
-
-        return shape._replace(width=2 * budget.largest(program_of, shape.width // 2))
-
-    options = [*map(widest, _quicker(shape, data))]
-    options = [each for each in options if budget.admits(_untrained(each, data))] or options
-    most = max(each.width for each in options)
-    return next(each for each in options if each.width >= _NEARLY_AS_WIDE * most)
+def _grown(shape: Shape, growth: float, data: DistillationSet) -> Shape:
+    """With at most `growth` times the weights. A larger network also gets more bands and layers."""
+    n_weights, deeper = growth * weights_of(shape, data), shape._replace(depth=4)
+    if n_weights >= _DEEPER_FROM and deeper.has_room(_signals(data)):
+        shape = deeper
+    shape = shape.with_bands(shape.n_bands * growth**0.15)
+    shapes = [shape._replace(width=width) for width in range(2, _MOST_UNITS + 1, 2)]
+    n_within = bisect_right(shapes, n_weights, key=lambda each: weights_of(each, data))
+    return shapes[max(n_within - 1, 0)]
 
 
 def _front_of(shape: Shape, data: DistillationSet) -> LogMel | RawChannels:

@@ -25,7 +25,7 @@ _FORMATS = {
 _UCR_NAME = re.compile(r"_(TRAIN|TEST)(\.tsv|\.txt)?(\.gz|\.bz2|\.xz)?$")
 _UCR_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*(([-+.\deE]+|NaN)[ \t,]+){8}[-+.\deENa \t,]*(\r|\n|$)")
 _DECIMAL = re.compile(r"-?\d+\.\d+(e[-+]\d+)?")  # MATLAB wrote the class 1 as 1.0000000e+00
-_INT16_SCALE = 2**15
+_INT16_SCALE, _LOUDEST_FLOAT = 2**15, 16
 _LARGE_CLIP = 10**6
 
 
@@ -53,6 +53,9 @@ def read_audio(content: bytes) -> Content:
             require_memory(16 * size, "Decoding an audio file", FEWER_FILES)
         samples = sound.read(dtype="float32", always_2d=True).T
         rate = float(sound.samplerate)
+    # Floats should lie within 1, but SciPy, for one, writes an array of counts as it is.
+    if (peak := np.abs(samples[np.isfinite(samples)]).max(initial=0)) > _LOUDEST_FLOAT:
+        samples /= next((2.0**bits for bits in (15, 23) if peak <= 2**bits), 2.0**31)
     samples = (samples * _INT16_SCALE).round().clip(-_INT16_SCALE, _INT16_SCALE - 1)
     return Content([Take(samples, rate=rate)])
 

@@ -18,11 +18,14 @@ from paretolearn.data.signals.loading import Recordings, load_recordings, load_r
 from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import Column, listed
 from paretolearn.program.ops.feature import LONGEST_WINDOW
+from paretolearn.program.ops.log_mel import LogMel
+from paretolearn.program.ops.spectrum import FRAMES
 
 _N_BANDS = 8
 _N_EXAMPLES, _MOST_TARGETS_DRAWN = 3, 24
 _MOST_STRETCHES, _SHORTEST_STRETCH, _N_HEIGHTS = 32, 4, 36
 _STRETCHES_OF_A_STREAM = 320
+_MOST_AVERAGED, _SHORTEST_SOUND = 1000, 256
 _LOWER_AUDIO_RATES = (16_000.0, 8_000.0)
 
 
@@ -269,22 +272,32 @@ class Outlines:
         The `outline` of some windows. A RUN of format 3 has the windows themselves.
     targets : list of str
         The class or label that each is an example of.
+    spectrograms : ndarray of shape (n_targets, n_frames, n_bands), or None
+        For sound, the mean log-mel spectrogram of each distinct one of `targets`.
     """
 
     cutting: Cutting
     examples: np.ndarray
     targets: list[str]
+    spectrograms: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: WindowSet, seed: int) -> Self:
         subsets = data.task.subsets(data.task.encode(data.y))
         names, members = data.schema.labels or [*map(str, subsets)], subsets.values()
-        rng, rows, targets = np.random.default_rng(seed), [], []
+        rng, rows, targets, averaged = np.random.default_rng(seed), [], [], []
         for name, is_member in [*zip(names, members, strict=True)][:_MOST_TARGETS_DRAWN]:
-            some = rng.permutation(np.flatnonzero(is_member))[:_N_EXAMPLES]
-            rows += some.tolist()
-            targets += [name] * len(some)
-        return cls(data.cutting, outline(data.windows[rows]), targets)
+            own = rng.permutation(np.flatnonzero(is_member))
+            rows += own[:_N_EXAMPLES].tolist()
+            targets += [name] * len(own[:_N_EXAMPLES])
+            averaged += [own[:_MOST_AVERAGED]] * bool(len(own))
+        spectrograms = None
+        if data.cutting.format == AUDIO and data.cutting.length >= _SHORTEST_SOUND:
+            rate = data.cutting.sample_rate
+            spectrograms = np.array(
+                [_mean_spectrogram(data.windows[own], rate) for own in averaged]
+            )
+        return cls(data.cutting, outline(data.windows[rows]), targets, spectrograms)
 
     @property
     def heights(self) -> np.ndarray:
@@ -324,6 +337,18 @@ class EventOutline:
     @property
     def heights(self) -> np.ndarray:
         return self.steps / _N_HEIGHTS
+
+
+def spectrogram_for_drawing(length: int, sample_rate: float | None) -> LogMel:
+    """About 64 frames of a window of `length` samples, relative to its loudest band."""
+    frame = next((frame for frame in FRAMES[1:] if frame >= length / 32), FRAMES[-1])
+    hop = int(np.clip((length - frame) // 64, 1, frame))
+    return LogMel.of(frame, hop, 32, sample_rate, lookahead=length // hop)
+
+
+def _mean_spectrogram(windows: np.ndarray, sample_rate: float | None) -> np.ndarray:
+    front = spectrogram_for_drawing(windows.shape[2], sample_rate)
+    return np.rint(front(windows.astype(np.int32)).mean(axis=0)).astype(np.uint8)
 
 
 def outline(windows: np.ndarray, most: int = _MOST_STRETCHES) -> np.ndarray:
