@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from scipy.fft import dct
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -38,7 +39,7 @@ def logistic(windows: np.ndarray, y: np.ndarray, summary: str) -> Predictor:
             return found.reshape(len(some), -1)
         return np.hstack([f(p, 1) for p in np.array_split(found, 3, 1) for f in (np.mean, np.std)])
 
-    regression = LogisticRegressionCV(Cs=np.logspace(-3, 0, 4), cv=3, max_iter=200)
+    regression = GridSearchCV(LogisticRegression(max_iter=200), {"C": np.logspace(-3, 0, 4)}, cv=3)
     model = make_pipeline(StandardScaler(), regression).fit(features(windows), y)
     return lambda some: model.predict(features(some))
 

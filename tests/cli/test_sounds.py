@@ -41,7 +41,7 @@ def test_a_folder_of_sounds_is_all_that_a_fit_needs(cli):
 
     predicted = pd.read_csv(StringIO(cli("predict run new").stdout))
     assert len(predicted) == 30
-    assert (predicted["file"].str.split("/").str[0] == predicted["prediction"]).mean() > 0.85
+    assert (predicted["file"].str.split("/").str[0] == predicted["class"]).mean() > 0.85
 
     cli("report run")
     page = Path("run/report.html").read_text()

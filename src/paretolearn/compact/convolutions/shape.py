@@ -10,7 +10,7 @@ from paretolearn.compact.convolutions.signals import Signals
 from paretolearn.program.ops.raw_channels import LONGEST_BLOCK
 from paretolearn.program.ops.spectrum import FRAMES
 
-_TAPS = 3
+_N_LAYERS, _TAPS = 3, 3
 _SHORTEST_FOR_SPECTROGRAM = 512
 _LOWEST_AUDIO_RATE, _FRAME_SECONDS = 4000, 0.032
 _USUAL_FRAMES, _MOST_RAW_FRAMES = 49, 64
@@ -18,7 +18,9 @@ _SHORTEST_HOP, _USUAL_HOP = 0.375, 0.625  # as shares of a frame
 
 
 class Shape(NamedTuple):
-    """A front end, `depth` convolutions of `width` units and three taps, pooling, and a head.
+    """A front end, three convolutions of `width` units and three taps, pooling, and a head.
+
+    With as many weights, more layers or longer filters did worse on new speakers.
 
     Attributes
     ----------
@@ -26,7 +28,7 @@ class Shape(NamedTuple):
         Those of a spectrogram. With a `frame` of 0 it reads the raw channels, as the means of
         blocks of `hop` samples.
     n_halvings : int
-        How many of the first three layers, the last ones, have a stride of 2.
+        How many of the layers, the last ones, have a stride of 2.
     parts : int
         It pools by the mean of each of this many stretches of time; or if 0, by the maximum.
     is_slight : int
@@ -37,7 +39,6 @@ class Shape(NamedTuple):
     hop: int
     n_bands: int
     width: int = 16
-    depth: int = 3
     n_halvings: int = 1
     parts: int = 0
     is_slight: int = 0
@@ -45,7 +46,7 @@ class Shape(NamedTuple):
     def architecture(self, signals: Signals, n_scores: int) -> Architecture:
         n_channels, length = signals.like.shape
         span = self.frame + 1 if self.frame else self.hop
-        strides = [2 if 3 - self.n_halvings <= i < 3 else 1 for i in range(self.depth)]
+        strides = [1] * (_N_LAYERS - self.n_halvings) + [2] * self.n_halvings
         return Architecture(
             (length - span) // self.hop + 1,
             self.n_bands or n_channels,
@@ -65,10 +66,12 @@ class Shape(NamedTuple):
 
     @property
     def quicker(self) -> list["Shape"]:
-        """Itself, and then shapes with as many weights that take ever fewer cycles."""
+        """Itself, and then shapes with as many weights that take fewer cycles, best first."""
         hops = [self.hop, *(hop for n in (6, 8) if (hop := n * self.frame // 8) > self.hop)]
         return [
-            self._replace(hop=hop, n_halvings=n) for hop in hops for n in range(self.n_halvings, 3)
+            self._replace(hop=hop, n_halvings=n)
+            for n in range(self.n_halvings, _N_LAYERS)
+            for hop in hops
         ]
 
 

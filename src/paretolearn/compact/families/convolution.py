@@ -34,7 +34,6 @@ _LOOKAHEAD, _DEPTH = 24, 72  # in frames, and in a spectrogram's steps
 _ROWS_FOR_RANGES = 500
 _FEWEST_STEPS, _MOST_STEPS = 400, 8000
 _SHARE_OF_A_TRIAL, _SHARE_OF_A_CONTINUATION = 0.06, 0.5
-_DEEPER_FROM = 12_000  # weights
 _MOST_UNITS, _LEAST_GROWTH, _N_SIZES, _NEARLY_ALL = 128, 0.05, 128, 0.8
 
 
@@ -134,10 +133,8 @@ def _quicker(shape: Shape, data: DistillationSet) -> list[Shape]:
 
 
 def _grown(shape: Shape, growth: float, data: DistillationSet) -> Shape:
-    """With at most `growth` times the weights. A larger network also gets more bands and layers."""
-    n_weights, deeper = growth * weights_of(shape, data), shape._replace(depth=4)
-    if n_weights >= _DEEPER_FROM and deeper.has_room(_signals(data)):
-        shape = deeper
+    """With at most `growth` times the weights. A larger network also gets more bands."""
+    n_weights = growth * weights_of(shape, data)
     shape = shape.with_bands(shape.n_bands * growth**0.15)
     shapes = [shape._replace(width=width) for width in range(2, _MOST_UNITS + 1, 2)]
     n_within = bisect_right(shapes, n_weights, key=lambda each: weights_of(each, data))
