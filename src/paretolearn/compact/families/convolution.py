@@ -30,7 +30,10 @@ from paretolearn.program.program import Program
 from paretolearn.program.quantised import Quantised
 
 _BIAS_BITS = 12
-_LOOKAHEAD, _DEPTH = 24, 72  # in frames, and in a spectrogram's steps
+_DEPTH = 72  # in a spectrogram's steps
+# In frames. Noise that lies further from a word is taken to be as loud as the word, but a stream
+# answers this much later.
+_LOOKAHEAD, _LOOKAHEAD_IF_SLIDING = 64, 24
 _ROWS_FOR_RANGES = 500
 _FEWEST_STEPS, _MOST_STEPS = 400, 8000
 _SHARE_OF_A_TRIAL, _SHARE_OF_A_CONTINUATION = 0.06, 0.5
@@ -149,7 +152,8 @@ def _front_of(shape: Shape, data: DistillationSet) -> LogMel | RawChannels:
         if shape.frame:
             channel = int(np.abs(np.diff(some[:50])).sum(axis=(0, 2)).argmax())
             n_frames = shape.architecture(signals, 1).n_frames
-            settings = {"lookahead": min(_LOOKAHEAD, n_frames - 1), "depth": _DEPTH}
+            most = _LOOKAHEAD_IF_SLIDING if signals.like.hop else _LOOKAHEAD
+            settings = {"lookahead": min(most, n_frames - 1), "depth": _DEPTH}
             rate = signals.like.sample_rate
             data.cache[key] = LogMel.of(*shape[:3], rate, channel=channel, **settings)
         else:
