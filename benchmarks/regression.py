@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,15 @@ def coverage(model, rows) -> float:
     return np.mean((low <= rows.y_test) & (rows.y_test <= high))
 
 
+def cost_of_integers(program, rows) -> float:
+    """Its RMSE on a device over that in floats. A device has no logarithm, so it is given any."""
+    sides = [program.vectors(X) for X in (rows.X, rows.X_test)]
+    while any(isinstance(step, Log) for step in program.steps):
+        sides, program = [*map(program.steps[0], sides)], replace(program, steps=program.steps[1:])
+    whole = lowered(program, DEVICES[DEVICE], sides[0])
+    return rmse(rows, whole.predict(sides[1])) / rmse(rows, program.predict(sides[1]))
+
+
 def table_peers(folder, name, split):
     rows = peers.table_split(folder, name, split)
     small, tuned = peers.small_lightgbm(rows, SMALL_PEER), peers.tuned_lightgbm(rows)
@@ -44,16 +54,11 @@ def table_fit(folder, name, split):
     )
     _, seconds = timed(search.fit, rows.X, rows.y, clock=time.process_time)
     small, large = (search.pick(max_size=size) for size in (SMALL, LARGE))
-    # A device has no logarithm, so a fit for one has no such points.
-    programs = [each.model_ for each in (small, large)]
-    programs = [p for p in programs if not any(isinstance(step, Log) for step in p.steps)]
-    pairs = [(lowered(p, DEVICES[DEVICE], rows.X), p) for p in programs]
-    errors = [[rmse(rows, p.predict(rows.X_test)) for p in pair] for pair in pairs]
     return {
         "512 B": rmse(rows, small.predict(rows.X_test)),
         "2 KB": rmse(rows, large.predict(rows.X_test)),
         "coverage": coverage(large, rows),
-        "integers": max((whole / exact for whole, exact in errors), default=np.nan),
+        "integers": max(cost_of_integers(each.model_, rows) for each in (small, large)),
         "seconds": seconds,
     }
 
