@@ -159,6 +159,20 @@ def houses(n):
     return pd.DataFrame({"town": town, "age": age, "price": price.round()})
 
 
+def test_a_table_may_have_text_dates_and_gaps():
+    table, rng = houses(80), np.random.default_rng(1)
+    words = rng.choice(["lovely garden", "leaking roof"], 80)
+    price = table.pop("price") * np.where(words == "lovely garden", 6, 1)
+    table["advert"] = [f"house {n} with a {own} to view" for n, own in enumerate(words)]
+    table["listed"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.permutation(80), "D")
+    table.loc[::9, "age"] = np.nan
+    model = TableRegressor(quick(200, families=["rules"]), text="advert").fit(table, price)
+    assert model.score(table, price) > 0.5
+    terms = model.strongest_terms()
+    assert set(terms) == {"low values", "high values"}
+    assert any(terms.values())
+
+
 def test_the_command_line_from_a_file_of_prices_to_a_chip(tmp_path, monkeypatch, hurried):
     def cli(line, status=0):
         result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)

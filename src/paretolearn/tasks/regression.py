@@ -125,7 +125,8 @@ class Regression(Supervised):
         return POISSON if self.last.is_exponential else SQUARED
 
     def targets_from(self, predictions: Predictions) -> np.ndarray:
-        return self.as_columns(predictions.predicted).astype(np.float32)
+        """A row with no weight may have a target past the bounds."""
+        return self.as_columns(self.last.bounded(predictions.predicted)).astype(np.float32)
 
     def likeliest(self, targets: np.ndarray) -> np.ndarray:
         return self.last.bounded(self.last.centre + self.last.spread * targets[:, 0].astype(float))

@@ -15,6 +15,7 @@ _PERCENT = re.compile(f"[{_SPACES}]?%$")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.*\d.*)\)$|^(.*\d)-$")
 _COULD_BE_NUMBER = re.compile(rf"[-+\N{{MINUS SIGN}}0-9.,e()%$€£¥₹{_SPACES}]+|.?inf(inity)?", re.I)
 _CLEAR_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
+_DOLLARS_IN_THOUSANDS = re.compile(r"[-(]?[$£] ?\d{1,3},\d{3}\)?")  # no price has three decimals
 
 
 class _Notation:
@@ -67,7 +68,9 @@ def decimal_mark(cells: Cells) -> str | None:
     if counts @ fits_comma > counts @ fits_point:
         return ","
     if (fits_point == fits_comma).all() and (with_point != with_comma)[fits_point].any():
-        return None if counts @ fits_point >= counts.sum() / 2 else "."
+        is_money = all(_DOLLARS_IN_THOUSANDS.fullmatch(v) for v in cells.values if "," in v)
+        is_money &= not any("." in value for value in cells.values)
+        return None if counts @ fits_point >= counts.sum() / 2 and not is_money else "."
     return "."
 
 
