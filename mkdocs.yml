@@ -7,6 +7,7 @@ nav:
   - Start: index.md
   - Microcontrollers: devices.md
   - Sensors: sensors.md
+  - Sounds: sounds.md
   - Windows and streams in C: streams.md
   - Convolutional models in C: convolutions.md
   - Bytes: bytes.md

@@ -65,7 +65,7 @@ def fit(
         list[str] | None,
         Option(
             metavar="NAMES",
-            help="The kinds of model that compete, such as network, rules, tree or scorecard.",
+            help="The kinds of model that compete: network, rules, tree, convolution or scorecard.",
             show_default="all but scorecard",
         ),
     ] = None,

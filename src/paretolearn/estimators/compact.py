@@ -37,9 +37,10 @@ class CompactClassifier(DecidingMixin, ClassifierMixin, CompactEstimator):
         The device's clock, which turns cycles into time. By default it is the chip's usual one.
     max_cycles, max_ram : int, optional
         With a `device`, the limits on the cycles and the bytes of RAM that a prediction takes.
-    families : list of {"network", "rules", "tree", "scorecard"}, optional
-        The kinds of model that compete. A scorecard, which gives whole points to a few bins of each
-        column and is for two classes, competes only if it is named.
+    families : list of {"network", "rules", "tree", "convolution", "scorecard"}, optional
+        The kinds of model that compete. Convolutions read the windows of a `WindowClassifier`. A
+        scorecard, which gives whole points to a few bins of each column and is for two classes,
+        competes only if it is named.
     monotonic_cst : dict or array-like of shape (n_features,), optional
         1 if the probability must not fall as the column rises, -1 if it must not rise, and 0 for
         no constraint. The probability is that of the second of two classes, or of every label.
