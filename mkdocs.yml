@@ -17,6 +17,7 @@ nav:
   - Teachers: teachers.md
   - Decisions: decisions.md
   - Explaining: explaining.md
+  - Scorecards: scorecards.md
   - Next month: monitoring.md
   - Columns: columns.md
   - Learners: classes.md
