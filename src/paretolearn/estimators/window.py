@@ -413,20 +413,15 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
     ) -> Windows:
         """A model of events then trains again, on its own false alarms too, if there is time."""
         bank = super()._search_windows(search, data, has_y, unlabelled, began)
+        if not isinstance(data, EventWindows):
+            return bank
+        search.cv = self._unfitted_search().cv  # a stored model has no use for splits of windows
         has_time = _TIME_WITH_RETRAINING * (time.time() - began) < (search.max_time or np.inf)
-        is_complete = search.stop_reason_ == "n_generations"
-        if (
-            isinstance(data, EventWindows)
-            and has_time
-            and is_complete
-            and (data := data.with_mistakes())
-        ):
-            more = self._keywords(self._inputs, data.windows, unlabelled)
-            cells = self._inputs.cells(data.windows)
+        if has_time and search.stop_reason_ == "n_generations" and (more := data.with_mistakes()):
+            rows = self._inputs.cells(more.windows), more.y, more.weights, more.groups
+            keywords = self._keywords(self._inputs, more.windows, unlabelled)
             with suppress(KeyboardInterrupt):  # the models are whole without it
-                vars(search).update(
-                    vars(copy(search)._refit(cells, data.y, data.weights, data.groups, **more))
-                )
+                vars(search).update(vars(copy(search)._refit(*rows, **keywords)))
         return bank
 
     def _encoded(self, X: Any) -> np.ndarray:

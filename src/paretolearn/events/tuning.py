@@ -27,11 +27,15 @@ _LONGEST_AVERAGE, _WAITS, _PAUSES = 1, (0, 0.1, 0.2, 0.35), (0, 0.25, 0.5, 1)
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """One point's scores along each of the streams of `truth`, to try any trigger on."""
+    """One point's scores along each of the streams of `truth`, to try any trigger on.
+
+    Its reader gives a window's scores `latency` samples after the window's end.
+    """
 
     truth: Truth
     heard: Sequence[Sequence[Stretch]]
     hop: int
+    latency: int = 0
 
     @cached_property
     def _stretches(self) -> list[Stretch]:

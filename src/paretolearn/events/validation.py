@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -120,10 +121,11 @@ class Detection:
         if not driver.is_interrupted:
             with driver.stoppable(note=_CUT_SHORT):
                 listen(most)
+        readers: list[Any] = [program.readers[0] for program in of_folds[0]]
         truth = Truth.of(streams, source.is_event, source.length)
         return [
-            Replay(truth, [each[point] for each in heard[: len(streams)]], program.readers[0].hop)
-            for point, program in enumerate(of_folds[0])
+            Replay(truth, [each[point] for each in heard[: len(streams)]], reader.hop, reader.delay)
+            for point, reader in enumerate(readers)
         ]
 
 
@@ -145,7 +147,7 @@ def _mistakes(held_out: HeldOut, points: list[tuple[Replay, Trigger]], seed: int
     truth, ends = points[0][0].truth, []
     for replay, trigger in points:
         outcome = replay.outcome(replace(trigger, threshold=0.0))
-        peaks = outcome.firings.times[outcome.is_false] - trigger.wait * replay.hop
+        peaks = outcome.firings.times[outcome.is_false] - replay.latency - trigger.wait * replay.hop
         ends.append(peaks[:, None] - replay.hop * np.arange(-1, 2 + 2**trigger.shift // 2))
     middles = np.unique(np.concatenate(ends, axis=None)) - (truth.length - 1) // 2
     most = int(_SHARE_OF_MISTAKES * most_windows(held_out.source))
