@@ -8,6 +8,7 @@ nav:
   - Microcontrollers: devices.md
   - Sensors: sensors.md
   - Sounds: sounds.md
+  - Events: events.md
   - Windows and streams in C: streams.md
   - Convolutional models in C: convolutions.md
   - Bytes: bytes.md
@@ -39,6 +40,7 @@ nav:
       - Bytes, text and exports: benchmarks-bytes.md
       - Teachers: benchmarks-teachers.md
       - Sensors: benchmarks-sensors.md
+      - Events: benchmarks-events.md
       - Anomalies: benchmarks-anomalies.md
       - Columns: benchmarks-columns.md
       - Learners: benchmarks-codes.md

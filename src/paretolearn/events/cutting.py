@@ -58,22 +58,26 @@ def training_windows(source: Source, parts: Iterable[np.ndarray], rng: Generator
     for_an_event = np.clip(
         _USUAL_EVENT_WINDOWS / n_events, _FEWEST_FOR_AN_EVENT, _MOST_FOR_AN_EVENT
     )
-    for_an_event = min(for_an_event, max(most / n_events, 1))
+    n_edges = min(for_an_event, most / n_events)
+    for_an_event = max(n_edges, _FEWEST_FOR_AN_EVENT)
     n_gaps = source.is_joined.sum()
     n_samples = sizes[~is_event].sum() + n_gaps * source.length / 2
     spacing = max(source.length / _BACKGROUND_IN_A_WINDOW, n_samples / most)
     # Each time that takes are joined, they get other neighbours and another noise.
-    n_joins = int(np.clip(for_an_event // 2, 1, _MOST_JOINS))
+    n_joins = int(min(for_an_event, _MOST_JOINS))
 
     def cut(stream: Stream, share: float) -> Labelled:
-        middles = _middles(source, stream, share * for_an_event, spacing / share, rng)
+        middles = _middles(
+            source, stream, share * for_an_event, share * n_edges, spacing / share, rng
+        )
         return Labelled.of(source, stream, middles)
 
     found = []
     for numbers in parts:
         found += [cut(source.recorded(n), 1) for n in numbers[~source.is_joined[numbers]]]
-        for _ in range(n_joins):
-            found += [cut(stream, 1 / n_joins) for stream in source.joined(numbers, rng)]
+        for turn in range(n_joins):
+            joined = source.joined(numbers, rng, is_clean=turn == 1)
+            found += [cut(stream, 1 / n_joins) for stream in joined]
     return Labelled.joined(found)
 
 
@@ -82,7 +86,12 @@ def most_windows(source: Source) -> int:
 
 
 def _middles(
-    source: Source, stream: Stream, for_an_event: float, spacing: float, rng: Generator
+    source: Source,
+    stream: Stream,
+    for_an_event: float,
+    n_edges: float,
+    spacing: float,
+    rng: Generator,
 ) -> np.ndarray:
     def spread(low: float, high: float, count: float) -> np.ndarray:
         """About `count` times between the two: one at random in each equal stretch."""
@@ -95,12 +104,12 @@ def _middles(
     # A take of background, such as another word, is often the most like an event.
     takes = stream.runs[1::2] if source.is_joined[stream.runs["take"][0]] else stream.runs[:0]
     for take in takes[takes["label"] == source.busy]:
-        found.append(take["middle"] + spread(-_EDGE * length, _EDGE * length, 2 * for_an_event))
+        found.append(take["middle"] + spread(-_EDGE * length, _EDGE * length, 2 * n_edges))
     for event in _events_of(source, stream):
         middle, slack = event["middle"], event["slack"]
         reach = slack + _NEAR * length
         found.append(middle + spread(-reach, reach, for_an_event * (1 + 2 * slack / length)))
-        sides = spread(-1, 1, for_an_event)  # squared below, since the nearest edges are hardest
+        sides = spread(-1, 1, n_edges)  # squared below, since the nearest edges are hardest
         found.append(
             middle + np.sign(sides) * (slack + length * (_EDGE + (_FAR - _EDGE) * sides**2))
         )

@@ -87,13 +87,22 @@ class Source:
     def recorded(self, number: int) -> Stream:
         return Stream(self.takes[number].samples, self.runs[number])
 
-    def joined(self, numbers: np.ndarray, rng: Generator) -> Iterator[Stream]:
-        """Those of the takes that are no stream by themselves, in a random order."""
+    def joined(
+        self, numbers: np.ndarray, rng: Generator, *, is_clean: bool = False
+    ) -> Iterator[Stream]:
+        """Those of the takes that are no stream by themselves, in a random order.
+
+        If the streams are to be clean, noise is added only between the takes.
+        """
         order = rng.permutation(numbers[self.is_joined[numbers]])
         noise = self._noise(numbers) if len(order) else []
         for first in range(0, len(order), _TAKES_IN_A_STREAM):
             some = order[first : first + _TAKES_IN_A_STREAM]
-            yield self._with_gaps(some, noise, rng) if self.background else self._abutted(some)
+            yield (
+                self._with_gaps(some, noise, is_clean, rng)
+                if self.background
+                else self._abutted(some)
+            )
 
     @property
     def background(self) -> list[Any]:
@@ -166,11 +175,12 @@ class Source:
     def _abutted(self, numbers: np.ndarray) -> Stream:
         return _concatenated([self.recorded(number) for number in numbers])
 
-    def _with_gaps(self, numbers: np.ndarray, noise: list[np.ndarray], rng: Generator) -> Stream:
+    def _with_gaps(
+        self, numbers: np.ndarray, noise: list[np.ndarray], is_clean: bool, rng: Generator
+    ) -> Stream:
         """In a gap, each channel glides from one take's last level to the next one's first.
 
-        A step there, or a noise that stopped at a take's ends, would give the events away. The
-        runs are gaps and takes in turn.
+        A step there would give the events away. The runs are gaps and takes in turn.
         """
         takes = [self._located(number) for number in numbers]
         firsts, lasts = zip(*(_levels_at_ends(t.samples, self.length) for t in takes), strict=True)
@@ -188,6 +198,8 @@ class Source:
             piece = noise[rng.integers(len(noise))][:, : len(stream) - time]
             stream.samples[:, time : time + piece.shape[1]] += piece
             time += piece.shape[1]
+        for take, run in zip(takes, stream.runs[1::2], strict=True) if is_clean else ():
+            stream.samples[:, run["start"] : run["stop"]] = take.samples
         stream.samples[self._is_whole] = stream.samples[self._is_whole].round()
         return stream
 
