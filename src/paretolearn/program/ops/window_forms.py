@@ -21,6 +21,8 @@ BLOCK = 16
 """A stream without overlap gathers this many samples, and then runs each scan over them."""
 
 _SCAN_BYTES, _FEATURE_BYTES = 12, 2
+# RISC-V's offsets end at 2,047 bytes, and it builds a larger frame in two steps.
+_FAR_BYTES, _FAR_PADDING = 1900, 16
 # Memory that features share comes in a few sizes, so that each lists only a few pieces of it.
 _SHORT_DELAYS, _DELAY_UNIT, _OUTPUTS_UNIT = (0, 1, 2, 3, 4, 6, 8, 12), 8, 16
 
@@ -105,6 +107,15 @@ class Form(NamedTuple):
         loops |= {"stored": stores * (n_outputs - n_chains), "compared": -n_outputs}
         loops |= {"threshold": -len(runs), "visit": self.n_blocks * (self.name == "stream")}
         return Work("filter", {}, loops, FILTER_BYTES + 2 * (self.name == "stream"))
+
+    def far_work(self, ram: int, n_signals: int) -> dict[Any, Work]:
+        """The longer instructions that reach into that much `ram`, with `n_signals` in it."""
+        if ram < _FAR_BYTES:
+            return {}
+        n_lines = n_signals * (self.name != "window")
+        code = {f"far {self.name}": 1, "far line": n_lines}
+        loops = {"far block": self.n_blocks, "far store": n_lines * self.n_stored}
+        return {"far": Work("windows", code, loops, ram=_FAR_PADDING)}
 
     def _runs(self, scan: Feature) -> list[int]:
         """How many times its kernel covers in each call."""

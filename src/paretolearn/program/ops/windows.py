@@ -4,21 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from math import prod
 from typing import Any, Self
 
 import numpy as np
 
 from paretolearn.devices import Device
-from paretolearn.program.kernels import LARGEST, MISSING, Case, Work
-from paretolearn.program.ops.dilated import FilterCount
+from paretolearn.program.kernels import LARGEST, Case, Work
 from paretolearn.program.ops.feature import Feature
-from paretolearn.program.ops.levels import Mean
 from paretolearn.program.ops.op import State
+from paretolearn.program.ops.window_cases import window_cases
 from paretolearn.program.ops.window_forms import Form
 from paretolearn.program.ops.window_layout import Layout
 from paretolearn.program.ops.window_reader import WindowReader
-from paretolearn.program.records import stored_classes
 
 MOST_VALUES = 2**16
 """In a window, over all channels. C holds their positions in 16 bits."""
@@ -134,16 +131,17 @@ class Windows(WindowReader):
 
     @cached_property
     def work(self) -> dict[Any, Work]:  # type: ignore[override]
-        form, filters = self._form, self.layout(self._form.name).filters
+        form, layout = self._form, self.layout(self._form.name)
         work: dict[Any, Work] = {"own": form.own_work}
         for position, feature in enumerate(self.features):
             work |= form.work_for(feature)
             work["feature", position] = work.pop(("feature", feature))  # two may be equal
         # Only here is it known whether a filter has several thresholds, and how often it runs.
-        for number, (first, *others) in enumerate(filters):
+        for number, (first, *others) in enumerate(layout.filters):
             work.pop(("scan", first.scan), None)
             work["filter", number] = form.filter_work(first.scan, stores=bool(others))
-        return work
+        ram = sum(piece.ram for piece in work.values())
+        return work | form.far_work(ram, len(layout.delays))
 
     def work_for(self, feature: Feature) -> dict[Any, Work]:
         """The most that one of its features needs. Features share the pieces with the same key."""
@@ -151,74 +149,4 @@ class Windows(WindowReader):
 
     @classmethod
     def cases(cls, device: Device, rng: np.random.Generator) -> Iterator[Case]:
-        """Each kind of feature alone, in long and in short loops; and then all kinds together."""
-        kinds: list[Any] = [kind for kind in stored_classes(Feature) if hasattr(kind, "kernel")]
-        # The window's shape, and each feature's step. 3 and 7 features leave the most padding.
-        sizes = [((1, 256), [1, 4, 64]), ((9, 32), [4, 8, 16]), ((5, 50), [1, 4, 16] * 2 + [16])]
-        sets = [([kind], *size, 0, 0) for kind in kinds for size in sizes]
-        shapes = [(1, 400), (2, 32), (4, 50), (9, 20), (9, 64)]
-        sets += [(kinds, shape, [1, 4, 16, 64] * n, 0, 0) for shape in shapes for n in (1, 8)]
-        sets += [(kinds, (1, 400), [64] * 15, 0, 0)]  # most blocks of a stream pass these by
-        for shape, steps in [((1, 200), [1]), ((3, 100), [1, 2, 4] * 2), ((2, 90), [8] * 9)]:
-            sets += [([FilterCount], shape, steps, 0, 0)] * 2
-            sets += [([FilterCount, Mean], shape, steps * 3, 0, 0)]
-        derived = [
-            ((9, 24), 3, 0),
-            ((9, 20), 0, 7),
-            ((6, 30), 2, 3),
-            ((3, 99), 1, 0),
-            ((2, 40), 0, 1),
-        ]
-        sets += [([Mean, FilterCount], shape, [4] * 12, *counts) for shape, *counts in derived]
-        for number, (some, shape, steps, n_vectors, n_pairs) in enumerate(sets):
-            reader = cls._example(some, shape, steps, n_vectors, n_pairs, rng)
-            hop = [8, 16, 4, shape[1] // 2, 12, shape[1] + 5, 32][number % 7]
-            forms = [reader, reader.streamed, reader.streamed.with_hop(hop)]
-            if len(some) == 1 and shape in ((1, 256), (9, 32)):  # one size of each kind slides
-                del forms[-1]
-            for form in forms:
-                ram = sum(work.ram for work in form.work.values())
-                ram += 2 * prod(shape) * (not form.streaming)
-                if not device.capacity or ram <= device.capacity[1]:
-                    yield Case(form, _slowest_windows(shape, rng))
-
-    @classmethod
-    def _example(
-        cls,
-        kinds: list[type[Feature]],
-        shape: tuple[int, int],
-        steps: list[int],
-        n_vectors: int,
-        n_pairs: int,
-        rng: np.random.Generator,
-    ) -> Self:
-        """With a random feature at each of `steps`. Some filters get more thresholds."""
-        n_channels, length = shape
-        vectors, pairs = (
-            tuple(tuple(rng.permutation(n_channels)[:size].tolist()) for _ in range(count))
-            for size, count in ((3, n_vectors), (2, n_pairs))
-        )
-        features: list[Feature] = []
-        for step in steps:
-            kind = kinds[rng.integers(len(kinds))]
-            features.append(
-                kind.example((n_channels + n_vectors + n_pairs, length), rng).every(step)
-            )
-            if isinstance(last := features[-1], FilterCount) and len(steps) > 1:
-                features += [replace(last, threshold=i) for i in range(rng.choice([0, 0, 1, 3]))]
-        usable = dict.fromkeys(feature for feature in features if feature.times)
-        ordered = tuple(sorted(usable, key=lambda feature: isinstance(feature, FilterCount)))
-        names, zeros, ones = ((value,) * n_channels for value in ("", 0.0, 1.0))
-        return cls(names, length, ordered, zeros, ones, vectors=vectors, pairs=pairs)  # type: ignore[arg-type]
-
-
-def _slowest_windows(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-    """Each takes the slower branch of some kernel at every sample, or makes a large total."""
-    n_channels, length = shape
-    ramp, times = np.linspace(-LARGEST, LARGEST, length), np.arange(length)
-    squares = [np.where(times // half % 2, LARGEST, MISSING) for half in (1, 4)]
-    rows = [ramp, ramp[::-1], *squares, np.full(length, MISSING)]
-    windows = [np.tile(row, (n_channels, 1)) for row in rows]
-    opposed = windows[0] * (-1) ** np.arange(n_channels)[:, None]
-    windows += [opposed, rng.integers(MISSING, LARGEST, shape)]
-    return np.array(windows).astype(np.int16).swapaxes(1, 2)
+        return window_cases(cls, device, rng)
