@@ -1,7 +1,9 @@
 """Every export's stream fires the events that Python does, within the costs that it states."""
 
+import json
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from functools import cache
 from io import BytesIO
@@ -137,6 +139,44 @@ def test_the_check_refuses_a_stream_that_fires_otherwise():
     later = replace(model.program, firing=replace(model.program.firing, wait=2))
     with pytest.raises(ValueError, match="its stream differs"):
         checked_stream(model, *exported(replace(model, program=later), ".c"), windows)
+
+
+def test_a_stream_that_was_costed_without_firing_is_exported_without_it():
+    model, _ = detecting(4, "avr")
+    program = replace(model.program, firing=replace(model.program.firing, is_costed=False))
+    promise = footprint(program, DEVICES["avr"])
+    target, rendered = exported(replace(model, program=program.exported), ".c")
+    header = target.sources(rendered)["m.h"]
+    assert "m_detect" not in header
+    assert f"M_RAM_BYTES {promise.ram}\n" in header
+    assert promise.ram < footprint(model.program, DEVICES["avr"]).ram
+
+
+def test_javascript_names_a_bad_sample_and_goes_on():
+    require(not shutil.which("node") and "Node.js")
+    model, recording = detecting(4)
+    (module,) = exported(model, ".js")[1].files.values()
+    script = f"""
+        const stream = new Stream(), said = new Set();
+        const events = {recording.T.tolist()}.map((sample) => {{
+          for (const bad of [[1, 2], [1, null, 3]])
+            try {{ stream.detect(bad); }} catch (error) {{ said.add(error.message); }}
+          return stream.detect(sample);
+        }});
+        console.log(JSON.stringify([[...said], events.filter(Boolean)]));
+    """
+    done = subprocess.run(
+        ["node", "--input-type=module"],
+        input=module + script.encode(),
+        capture_output=True,
+        check=True,
+    )
+    said, events = json.loads(done.stdout)
+    assert said == [
+        "A sample must be an array of 3 channels.",
+        "A window must have no missing samples.",
+    ]
+    assert events == model.names[model.program.detect(recording)[1]].tolist()
 
 
 def test_the_arduino_example_prints_events():
