@@ -139,9 +139,11 @@ class IntegerC(_Compiled):
 
     def render(self, model: Described, path: Path) -> Rendered:
         device = DEVICES[str(model.program.device)]
+        detects = model.program.firing and getattr(model.program.readers[0], "streaming", False)
+        subject = f", for {prefix_of(path.stem)}_detect over a hop" if detects else ""
         notes = (
             f"{path.stem}.h says what each entry of a row of int16 holds.",
-            f"Promised on the {device.title}: {footprint(model.program, device)}.",
+            f"Promised on the {device.title}{subject}: {footprint(model.program, device)}.",
         )
         return _rendered(print_integer_c(model, path.stem), path, notes)
 
