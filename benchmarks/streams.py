@@ -17,6 +17,8 @@ from paretolearn.window_features.filters import with_filters
 SHAPES = [(3, 149), (9, 128), (6, 256)]
 # How many plain features and how many filters a reader has.
 READERS = {"plain": (24, 0), "filters": (0, 80), "both": (12, 60)}
+# From a tenth of a window: the nearest whole number, and the hop that a fit would choose.
+HOPS = {"cortex-m0": (round, Windows.hop_near), "cortex-m4": (Windows.hop_near,)}
 
 
 def emulated(reader, device):
@@ -36,14 +38,14 @@ def filter_kernel(device) -> dict:
         counts = tuple(replace(count, threshold=1000 * i) for i in range(n_thresholds))
         return emulated(Windows(("x",), length, counts, (0.0,), (1.0,)), device).cycles
 
-    short, long = ([cycles(n, n_thresholds=k) for k in (1, 2, 3)] for n in (64, 128))
-    each = np.diff([0, *np.subtract(long, short)]) / 64
+    short, long = ([cycles(n, n_thresholds=k) for k in (1, 2, 3)] for n in (128, 256))
+    each = np.diff([0, *np.subtract(long, short)]) / 128
     return {
         "an output, with its first threshold": each[0],
         "with a second": each[1],
         "each further one": each[2],
-        "each further chain": (cycles(128, dilation=9) - long[0]) / 8,
-        "a call with 128 outputs, for each": long[0] / 128,
+        "each further chain": (cycles(128, dilation=9) - short[0]) / 8,
+        "a call with 128 outputs, for each": short[0] / 128,
     }
 
 
@@ -59,15 +61,14 @@ def drawn(shape, n_plain, n_filters, rng) -> Windows:
     return bank.only(sorted(chosen))
 
 
-def overlap(n_channels, length, features, device) -> dict:
-    hop, rng = round(length / 10), np.random.default_rng(length)
-    reader = drawn((n_channels, length), *READERS[features], rng).with_hop(hop)
+def overlap(device, channels, length, hop, features) -> dict:
+    rng = np.random.default_rng(length)
+    reader = drawn((channels, length), *READERS[features], rng).with_hop(hop)
     whole, apart, sliding = (
         emulated(form, device)
         for form in (reader, replace(reader, hop=0).streamed, reader.streamed)
     )
     return {
-        "hop": hop,
         "no overlap": round(apart.cycles / length),
         "overlap": round(sliding.cycles / hop),
         "ratio": (sliding.cycles / hop) / (apart.cycles / length),
@@ -84,10 +85,11 @@ def main() -> None:
         publish("streams_filter", table.set_index("device"), digits=1)
     if "overlap" in parts:
         cases = [
-            {"n_channels": shape[0], "length": shape[1], "features": features, "device": device}
-            for device, shape, features in product(("cortex-m0", "cortex-m4"), SHAPES, READERS)
+            {"device": device, "channels": channels, "length": length, "hop": hop, "features": name}
+            for device, (channels, length), name in product(HOPS, SHAPES, READERS)
+            for hop in (nearest(length / 10) for nearest in HOPS[device])
         ]
-        table = measure(overlap, cases).rename(columns={"n_channels": "channels"})
+        table = measure(overlap, cases)
         publish("streams_overlap", table.set_index("device"), digits=2)
 
 
