@@ -120,7 +120,7 @@ def plan(
     ops: list[Op] = [quantise, *program.readers * (not is_selected), *steps]
     last = program.firing if fires and program.firing else program.decision
     site = Site(device, (), program.readers, ops + [last] * decides, None, is_trained)
-    shapes = dict(zip((*program.steps, last), program.shapes, strict=True))
+    shapes: dict[Op, Any] = dict(zip((*program.steps, last), program.shapes, strict=True))
     calls: list[Call] = []
     while site.rest:
         op = site.rest.pop(0)

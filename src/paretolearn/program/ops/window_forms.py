@@ -126,7 +126,7 @@ class Form(NamedTuple):
     def _of_filter(self, scan: FilterCount) -> tuple[dict[Any, Work], Work]:
         """What its thresholds share, and what each of them takes."""
         name, runs, n_earlier = self.name, self._runs(scan), self.n_earlier(scan)
-        shared = {
+        shared: dict[Any, Work] = {
             ("scan", scan): self.filter_work(scan),
             "filters": Work("filter", {name: 1}, {name: self.n_blocks}, frame=name),
         }
@@ -135,7 +135,7 @@ class Form(NamedTuple):
         loops = {"threshold": len(runs), "compared": sum(runs), f"{name} count": 1}
         ram = 2 * (1 + (name != "window") + n_earlier)
         table_bytes = THRESHOLD_BYTES + (name == "slide")
-        return shared, Work("filter", {}, loops | {"joined": n_earlier}, table_bytes, ram)  # type: ignore[return-value]
+        return shared, Work("filter", {}, loops | {"joined": n_earlier}, table_bytes, ram)
 
     def _of_plain_scan(self, scan: Feature) -> dict[Any, Work]:
         name, runs, n_earlier = self.name, self._runs(scan), self.n_earlier(scan)
