@@ -44,6 +44,7 @@ from paretolearn.runtime.arguments import check_number
 from paretolearn.window_features.bank import notes_on_wild_samples
 from paretolearn.window_features.inputs import WindowInputs
 from paretolearn.window_features.scanning import compile_scanning
+from paretolearn.window_features.selection import compile_selection
 from paretolearn.window_features.vectors import turned, vectors_among
 
 _TIME_WITH_RETRAINING = 1.5  # times that of the search
@@ -102,6 +103,7 @@ class WindowEstimator(EncodingEstimator):
             More windows, for the teachers to label. They should be of other recordings than X.
         """
         compile_scanning()
+        compile_selection()
         search, began = self._unfitted_search(), time.time()
         if not isinstance(search, kind := self._default_search):
             raise ValueError(f"search must be a {kind.__name__}; got {self.search!r}.")

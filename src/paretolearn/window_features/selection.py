@@ -7,7 +7,7 @@ local search differ: they go by a feature's gain for its price.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Self
 
@@ -214,3 +214,11 @@ def selected(
     for _ in range(min(most_generations, _EFFORT // problem.sizes.max() + 1)):
         state = search.step(state, seed)
     return [solution["feature"].copy() for solution in state.population.genomes]
+
+
+@cache
+def compile_selection() -> None:
+    """Choose among two features. Only the first call after installing takes long."""
+    gram = Gram(np.eye(2), np.ones((2, 1)), 3.0, np.arange(2))
+    costs = SharedCosts(sparse.eye_array(2, format="csr"), np.ones((2, 3)))
+    selected([Subproblem(gram, costs, np.ones(3))], 1, 0)
