@@ -17,11 +17,15 @@ HERE = Path(__file__).parent
 CASES = HERE / ".runs" / "cases"
 
 
-def arguments(description: str, *parts: str, data: bool = True) -> argparse.Namespace:
+def arguments(
+    description: str, *parts: str, data: bool = True, seeds: bool = False
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     if data:
         parser.add_argument("data", type=Path, help="the folder with multiclass/ and multilabel/")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="the parts to run")
+    if seeds:
+        parser.add_argument("--seeds", type=int, help="run only the first few seeds")
     return parser.parse_args()
 
 

@@ -193,11 +193,12 @@ def means(table, *keys):
 
 
 def main() -> None:
-    options = arguments(__doc__, "limits", "peers", "search", "vectors", "cost")
-    folder, within = options.data, cases(seed=SEEDS, limits=LIMITS, name=WINDOWS)
-    within += cases(seed=SEEDS, limits=AMPLE, name=["activities"])
+    options = arguments(__doc__, "limits", "peers", "search", "vectors", "cost", seeds=True)
+    seeds = SEEDS[: options.seeds]
+    folder, within = options.data, cases(seed=seeds, limits=LIMITS, name=WINDOWS)
+    within += cases(seed=seeds, limits=AMPLE, name=["activities"])
     if "limits" in options.only:
-        forests = means(measure(forest, cases(name=WINDOWS, seed=SEEDS), folder), "name")
+        forests = means(measure(forest, cases(name=WINDOWS, seed=seeds), folder), "name")
         found = means(measure(windows_within, within, folder), "limits", "name").join(forests)
         found["target"] = found["forest"] + [
             ABOVE_THE_FOREST.get(each, 0) for each, _ in found.index

@@ -54,11 +54,12 @@ def with_means(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    options = arguments(__doc__, "limits", "search")
+    options = arguments(__doc__, "limits", "search", seeds=True)
+    seeds = SEEDS[: options.seeds]
     folder = options.data
     if "limits" in options.only:
-        rockets = means(measure(series_minirocket, cases(name=NAMES, seed=SEEDS), folder), "name")
-        fits = measure(series_within, cases(seed=SEEDS, limits=LIMITS, name=NAMES), folder)
+        rockets = means(measure(series_minirocket, cases(name=NAMES, seed=seeds), folder), "name")
+        fits = measure(series_within, cases(seed=seeds, limits=LIMITS, name=NAMES), folder)
         found = means(fits, "limits", "name")
         errors = with_means(rockets.join(found["ours"].unstack("limits")))
         targets = {n: errors["MiniRocket"].iloc[-1] + more for n, more in ABOVE_MINIROCKET.items()}

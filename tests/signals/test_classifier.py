@@ -76,10 +76,11 @@ def test_labels_and_physical_units_work():
 def test_overlapping_windows_of_nothing_promise_nothing():
     """Each recording has a level of its own, by which shuffled folds would tell its class."""
     rng = np.random.default_rng(0)
-    samples = rng.normal(size=(24, 3, 60)) + 30 * rng.normal(size=(24, 3, 1))
-    X = np.concatenate([samples[:, :, start : start + 24] for start in range(0, 36, 4)])
+    # With fewer recordings, the best of a front's points can pass this bound by luck.
+    samples = rng.normal(size=(60, 3, 36)) + 30 * rng.normal(size=(60, 3, 1))
+    X = np.concatenate([samples[:, :, start : start + 24] for start in range(0, 16, 4)])
     model = quick(max_bytes=300).fit(X, np.resize([0, 1], len(X)))
-    assert model.front_.objectives[:, 0].min() > 0.25
+    assert model.front_.objectives[:, 0].min() > 0.35
     assert "overlap" in model.notes_[0]
 
 
