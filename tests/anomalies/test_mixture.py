@@ -140,6 +140,12 @@ def test_every_export_of_a_table_has_the_same_alarms_and_scores(on_table, run, t
         assert (found.n_same, found.largest_difference < 1e-3) == (len(rows), True), target
 
 
+def test_a_category_that_does_not_go_with_the_numbers_raises_an_alarm(on_table):
+    model, rows = on_table
+    swapped = rows[len(STRANGE) :].replace({"mode": {"idle": "run", "run": "idle"}})
+    assert (model.predict(swapped) < 0).mean() > 0.95
+
+
 def test_a_detector_of_windows_is_exported_with_its_features(tmp_path):
     X = np.random.default_rng(0).normal(size=(80, 2, 16))
     X[70:] *= np.linspace(1, 9, 10)[:, None, None]

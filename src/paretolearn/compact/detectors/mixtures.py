@@ -28,6 +28,8 @@ _N_STARTS, _N_ROUNDS_OF_K_MEANS, _N_FREE_ROUNDS, _N_ROUNDS_ON_THE_GRID = 3, 3, 4
 _PRIOR_ROWS = 4
 # The narrowest width, in standard deviations and in gaps between a column's neighbouring values.
 _LEAST_WIDTH, _LEAST_WIDTH_IN_GAPS = 0.03, 0.25
+# A few whole numbers are flags or categories, and the next one is quite another thing.
+_MOST_CODES, _LEAST_WIDTH_OF_CODES = 8, 0.125
 _NARROWEST_SHARE = 0.5  # of the usual width within a prototype
 # The width for a column that never varied: as a share of its value, and at most.
 _SHARE_OF_A_CONSTANT, _WIDTH_OF_A_CONSTANT = 1e-5, 2.0**-7
@@ -64,15 +66,18 @@ class Columns:
         of_constants = np.clip(
             _SHARE_OF_A_CONSTANT * np.abs(means), _WIDTH_AT_ZERO, _WIDTH_OF_A_CONSTANT
         )
+        are_whole = ~(normal % 1).any(axis=0)
+        are_codes = are_whole & (np.ptp(normal, axis=0) < _MOST_CODES * gaps)
+        in_gaps = np.where(are_codes, _LEAST_WIDTH_OF_CODES, _LEAST_WIDTH_IN_GAPS)
         floors = [
-            np.where(gaps > 0, _LEAST_WIDTH_IN_GAPS * gaps, of_constants),
+            np.where(gaps > 0, in_gaps * gaps, of_constants),
             _LEAST_WIDTH * deviations,
             np.ptp(within_reach, axis=0) / (REACH - _HALF_GRID),
             2.0**-22 * np.abs(means),  # rounding to float32 must not look like a change
         ]
         least = np.max(floors, axis=0).clip(_TINY)
         deviations = np.max([deviations, least, gaps / 2], axis=0)
-        return cls(means, deviations, least, ~(normal % 1).any(axis=0))
+        return cls(means, deviations, least, are_whole)
 
     def standardised(self, X: np.ndarray) -> np.ndarray:
         return (X - self.means) / self.deviations
