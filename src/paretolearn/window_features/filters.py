@@ -14,6 +14,7 @@ from paretolearn.program.ops.dilated import (
     FilterCount,
     storable,
 )
+from paretolearn.program.ops.feature import Feature
 from paretolearn.program.ops.windows import Windows
 
 _N_THRESHOLDS = 3
@@ -38,7 +39,7 @@ def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Wi
     # A vector's magnitude is all that its turns leave alone, so it gets half of its filters.
     shares = np.repeat([1.0, 6, 1], [n_channels, len(bank.vectors), len(bank.pairs)])
     count = min(count, _MOST_OUTPUTS_OF_ALL // min(length, _MOST_OUTPUTS))
-    filters = []
+    filters: list[Feature] = []
     for signal in rng.choice(len(shares), count, p=shares / shares.sum()).tolist():
         filters.append(drawn := _drawn(signal, length, rng))
         quicker = _at_step(drawn, drawn.step * int(rng.choice([2, 4, 8])))
@@ -63,8 +64,7 @@ def _drawn(signal: int, length: int, rng: Generator) -> FilterCount:
         start, stop = (start + n_outputs * edge // n_parts for edge in (part, part + 1))
     doubled = PATTERNS[rng.integers(len(PATTERNS))]
     drawn = FilterCount(signal, start, stop, dilation=dilation, doubled=doubled)
-    step = max((stop - start - 1) // _MOST_OUTPUTS, start // (2 * _MOST_OUTPUTS - 8))
-    return _at_step(drawn, 1 << step.bit_length())
+    return _at_step(drawn, 1 << ((stop - start - 1) // _MOST_OUTPUTS).bit_length())
 
 
 def _is_worthwhile(thinned: FilterCount) -> bool:

@@ -131,6 +131,7 @@ class WindowInputs:
         """`data` with the features that the folds choose, and `teachers` with the whole bank's.
 
         Each fold chooses on its own training windows, and the stored models get a choice on all.
+        With features that are already `chosen`, only the teacher and its copies are made anew.
         """
         chooser = self.chooser(data, splits)
         ladders = ladders_for(self.augmentations if chooser.n_copies else ())
@@ -180,7 +181,8 @@ class WindowInputs:
         if bank.vectors:  # or validation would prefer a model that relies on the mounting
             windows = as_samples(turned(windows, bank.vectors, rng))
         of_input = _INPUT + _WEIGHT * min(data.labelled.n_scores, _MOST_SCORES)
-        of_input = of_input if self.device else (of_input - [1.5, 0, 0]) * [1, 0, 0]
+        if self.device is None:  # only bytes count, and a scale takes just a few bits
+            of_input = np.array([of_input[0] - 1.5, 0, 0])
         return Chooser(
             data,
             windows,
@@ -224,7 +226,7 @@ class WindowInputs:
         cells, more = np.split(scanner(chooser.windows), [len(data.labelled.targets)])
         signals, bank = data.inputs.signals, self.bank
         if signals and bank.vectors:  # convolutions get the turned windows too
-            scales, offsets = np.float32([bank.scales, bank.offsets])[:, :, None]
+            scales, offsets = np.array([bank.scales, bank.offsets], np.float32)[:, :, None]
             signals = replace(signals, windows=chooser.windows[: len(cells)] / scales + offsets)
         return replace(
             data,

@@ -57,8 +57,10 @@ class Scanner:
 
     @classmethod
     def of(cls, reader: Windows) -> Self:
-        table, taps = np.zeros((reader.width, 10), np.int64), []
+        table = np.zeros((reader.width, 10), np.int64)
+        taps: list[int] = []
         each: Any
+        own: tuple[int, ...]
         for row, each in zip(table, reader.features, strict=True):
             loop, lag, own = _LOOPS.get(type(each), _NO_LOOP), each.lag, ()
             if loop == _FILTER:

@@ -28,6 +28,9 @@ from paretolearn.search.loop import Search
 from paretolearn.search.moead import MOEAD
 from paretolearn.search.stepwise import Gram, draw_n_extra, dropped, forward
 
+Chosen = Sequence[int] | np.ndarray
+"""Positions among the candidates."""
+
 # A limit that is half as full as the fullest counts a quarter as much, and none counts for nothing.
 _PRESSURE, _LEAST_PRESSURE = 2, 0.01
 _LEAST_PRICE = 1e-9
@@ -60,14 +63,14 @@ class SharedCosts:
         needs = sparse.hstack([self.needs, sparse.eye_array(n_features)], format="csr")
         return type(self)(needs, np.vstack([self.prices, np.tile(price, (n_features, 1))]))
 
-    def total(self, chosen: Sequence[int]) -> np.ndarray:
+    def total(self, chosen: Chosen) -> np.ndarray:
         return (self._users(chosen) > 0) @ self.prices
 
-    def to_add(self, chosen: Sequence[int]) -> np.ndarray:
+    def to_add(self, chosen: Chosen) -> np.ndarray:
         """What each feature would cost beside those `chosen`."""
         return self.needs @ (self.prices * (self._users(chosen) == 0)[:, None])
 
-    def shares(self, chosen: Sequence[int]) -> np.ndarray:
+    def shares(self, chosen: Chosen) -> np.ndarray:
         """What each of those `chosen` costs, if each piece's price is split among its users."""
         users = np.maximum(self._users(chosen), 1)
         return (self.needs @ (self.prices / users[:, None]))[list(chosen)]
@@ -79,7 +82,7 @@ class SharedCosts:
         share_chosen = min(1 / (np.median(least) * len(least) + _LEAST_PRICE), 1)
         return replace(self, prices=self.prices / (1 + share_chosen * (users - 1).clip(0)[:, None]))
 
-    def _users(self, chosen: Sequence[int]) -> np.ndarray:
+    def _users(self, chosen: Chosen) -> np.ndarray:
         is_chosen = np.zeros(self.needs.shape[0])
         is_chosen[list(chosen)] = 1
         return self._needed_by @ is_chosen
@@ -103,10 +106,10 @@ class Subproblem:
     limits: np.ndarray
     expected: SharedCosts | None = None
 
-    def allows(self, chosen: Sequence[int]) -> bool:
+    def allows(self, chosen: Chosen) -> bool:
         return bool((self.costs.total(chosen) <= self.limits).all())
 
-    def loss(self, chosen: Sequence[int]) -> float:
+    def loss(self, chosen: Chosen) -> float:
         return residual_norm(self.gram, solve(self.gram, np.sort(chosen), "r1"))
 
     def greedy(self, rng: Generator | None = None) -> np.ndarray:
@@ -117,17 +120,17 @@ class Subproblem:
         both = self, replace(self, expected=self.costs.amortised(self.limits))
         return np.sort(min((each.grown(rng=rng) or self.cheapest for each in both), key=self.loss))
 
-    def grown(self, start: Sequence[int] = (), rng: Generator | None = None) -> list[int]:
+    def grown(self, start: Chosen = (), rng: Generator | None = None) -> list[int]:
         """Forward selection until nothing more fits."""
         return self._grown(start, rng, self.limits, len(self.gram))
 
-    def swapped(self, start: Sequence[int], rng: Generator) -> np.ndarray:
+    def swapped(self, start: Chosen, rng: Generator) -> np.ndarray:
         """Admit a few promising features beyond the limits, and then drop the least useful."""
         full = self.grown(self._shrunk(start))
         more = self._grown(full, rng, np.inf, int(draw_n_extra(len(full), rng)))
         return np.sort(self.grown(self._shrunk(more)) or self.cheapest)
 
-    def ranked(self, chosen: Sequence[int]) -> np.ndarray:
+    def ranked(self, chosen: Chosen) -> np.ndarray:
         """By backward elimination, so that each beginning is a good smaller set."""
         subset = np.array(chosen)
         return subset[[*dropped(self.gram, subset, prices=self._savings)][::-1]]
@@ -138,7 +141,7 @@ class Subproblem:
         return [int((self.costs.to_add([]) / self.limits).max(axis=1).argmin())]
 
     def _grown(
-        self, start: Sequence[int], rng: Generator | None, limits: ArrayLike, most: int
+        self, start: Chosen, rng: Generator | None, limits: ArrayLike, most: int
     ) -> list[int]:
         chosen = [*start]
 
@@ -153,7 +156,7 @@ class Subproblem:
             chosen.append(feature)  # one at a time, since `prices` reads the list
         return chosen
 
-    def _shrunk(self, start: Sequence[int]) -> list[int]:
+    def _shrunk(self, start: Chosen) -> list[int]:
         chosen = [*start]
         drops = dropped(self.gram, np.array(start, int), prices=self._savings)
         while chosen and not self.allows(chosen):
