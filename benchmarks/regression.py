@@ -20,7 +20,7 @@ from paretolearn.program.ops import Log
 
 HALVES = {"developed on": ("concrete", "energy", "power"), "held back": ("kin8nm", "wine", "yacht")}
 SMALL, LARGE, SMALL_PEER = 512, 2048, 4096
-DEVICE = "cortex-m0"
+DEVICE, N_ENGINE_SEEDS = "cortex-m0", 1
 
 
 def rmse(rows, predicted) -> float:
@@ -127,7 +127,7 @@ def engine_fit(folder, seed):
 
 
 def engines(folder):
-    ours = measure(engine_fit, [{"seed": seed} for seed in range(2)], folder)
+    ours = measure(engine_fit, [{"seed": seed} for seed in range(N_ENGINE_SEEDS)], folder)
     ours.index = ours.pop("seed").map("ours, seed {}".format)
     ours = ours.astype({"flash": int, "cycles": int}).astype({"flash": str, "cycles": str})
     peer = measure(engine_peer, [{}], folder).set_axis(["tuned LightGBM"])
@@ -156,7 +156,7 @@ def unusual(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tables, engines, unusual)}
+    parts = {part.__name__: part for part in (engines, tables, unusual)}
     options = arguments(__doc__, *parts)
     warnings.simplefilter("ignore")
     compile_training()

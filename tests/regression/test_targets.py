@@ -133,6 +133,17 @@ def test_scores_are_logarithms_only_where_causes_multiply():
     assert not is_exponential(X, TAME["normal"])
 
 
+def test_rules_that_are_sums_of_others_can_be_pruned_with_no_noise_at_all():
+    grid = np.random.default_rng(0).integers(3, size=(9000, 3)).astype(float)
+    y, weights = np.float32(np.sin(grid @ [[1], [3], [9]])), np.float32(RNG.uniform(1, 9, 9000))
+    binning = Binning.of(Examples(grid, y, weights, SQUARED), Inputs.of_numbers(3), np.arange(3))
+    total = RuleSum(Examples(binning(grid), y, weights, SQUARED), np.zeros(3))
+    RuleGrower(total, binning, 8, 3).grow(lambda rules: True, 120)
+    quadratic = Quadratic.of(total)
+    assert np.linalg.eigvalsh(quadratic.hessian).min() > 0
+    assert quadratic.pruned(lambda rules: len(rules) <= 20, 3).quantised(8)[0].shape == (20, 1)
+
+
 def test_pruning_and_rounding_beat_cutting_off_and_rounding_each_weight():
     y = np.float32(np.sin(2 * X[:, :1]) + X[:, 1:2] * (X[:, 2:] > 0))
     examples = Examples(X, y, np.ones(600, np.float32), SQUARED)

@@ -57,6 +57,8 @@ class RuleSums:
         return [Shape(8 if data.n_scores == 1 else 5)]
 
     def plain(self, data: DistillationSet, budget: Budget) -> list[Shape]:
+        if data.truth.loss.has_dispersion:  # a trial cannot tell what the last rules still add
+            return self.candidates(data, budget)
         return [Shape(8, plain=1)] if data.data.directions is None else []
 
     def varied(

@@ -39,15 +39,14 @@ class Quadratic:
         """For a sum with one score, and no constraint on its weights' signs."""
         holds, logits = total.holds().tocsc(), total.logits()
         gradients, curvatures = total.examples.derivatives(logits)[1].T
-        hessian, roots = np.diag(total.ridges()[:, 0]), np.sqrt(curvatures)
+        hessian, roots = np.diag(total.ridges()[:, 0]), np.sqrt(curvatures, dtype=float)
         for start in range(0, len(logits), _ROWS_AT_ONCE):
             check_deadline()
             rows = slice(start, start + _ROWS_AT_ONCE)
             block = holds[:, rows].toarray() * roots[rows]
             hessian += block @ block.T
-        # This much more keeps it positive definite, though its sums are in float32.
-        floor = np.diag(hessian) * 1e-6 + 1e-9
-        hessian += np.diag(floor)
+        # Some rules are sums of others, and with little noise the ridges alone are below rounding.
+        hessian += np.diag(np.diag(hessian) * 1e-8 + 1e-9)
         slopes = holds @ gradients.astype(float) + (total.ridges() * total.weights)[:, 0]
         return cls([*total.rules], hessian, hessian @ total.weights[:, 0] - slopes)
 
