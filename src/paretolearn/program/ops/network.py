@@ -27,8 +27,8 @@ _LARGEST_CASE = 7000  # bytes in a window, so that it fits in an AVR beside a st
 _FORMS = ("window", "copied window", "stream", "slide")
 # A frame's length, or 0 for raw channels; and the positions in a part. 130 may need wide totals.
 _CASES = (
-    *((0, n_pooled) for n_pooled in (1, 130, 2, 6, 130, 12, 6, 12, 130, 4, 1, 3, 8)),
-    *((64, 1), (128, 2), (256, 1), (256, 4), (256, 2), (512, 1), (1024, 1), (128, 4), (64, 6)),
+    *((0, n_pooled) for n_pooled in (1, 130, 2, 6, 130, 12, 6, 12, 130, 4)),
+    *((64, 1), (128, 2), (256, 1), (256, 2), (512, 1), (1024, 1), (128, 4), (64, 6)),
 )
 
 
@@ -275,7 +275,8 @@ class Network(WindowReader):
 
     @classmethod
     def cases(cls, device: Device, rng: np.random.Generator) -> Iterator[Case]:
-        """Each form behind each front end, with sizes drawn at random."""
+        """Each form, at random sizes; and at sizes where one loop takes most of the time."""
+        readers = []
         for (frame, n_pooled), form in product(_CASES, _FORMS):
             while True:
                 reader = replace(cls.example(frame, rng, n_pooled), streaming=form in _FORMS[2:])
@@ -283,6 +284,27 @@ class Network(WindowReader):
                     reader = reader.with_hop(int(rng.integers(reader.length // 8, reader.length)))
                 if reader.form == form and 2 * prod(reader.shape) <= _LARGEST_CASE:
                     break
+            readers.append(reader)
+
+        def lopsided(front: FrontEnd, n_channels: int, n_units: int = 2) -> list[Network]:
+            names, zeros, ones = ((value,) * n_channels for value in ("", 0.0, 1.0))
+            layers = (Convolution.empty(1, front.width, n_units, 1),)
+            reader = cls(names, front.span + 5 * front.hop, zeros, ones, front, layers)  # type: ignore[arg-type]
+            return [reader, reader.streamed, reader.streamed.with_hop(front.hop)]
+
+        for n_channels, n_read, hop in [
+            (1, 1, 127),
+            (3, 3, 64),
+            (9, 9, 32),
+            (9, 1, 32),
+            (20, 20, 16),
+        ]:
+            noise = rng.integers(MISSING, LARGEST, (9, n_channels, hop))
+            readers += lopsided(RawChannels.of(noise, range(n_read), hop), n_channels)
+        readers += lopsided(RawChannels.example(1, rng), 1, n_units=150)
+        readers += lopsided(LogMel.of(64, 64, 4, None, lookahead=120), 1)
+        readers += lopsided(LogMel.of(128, 8, 32, None, lookahead=60), 1)
+        for reader in readers:
             noise = rng.integers(MISSING, LARGEST, reader.shape[::-1])
             yield Case(reader, np.array([noise, noise >> 14], np.int16))
 
