@@ -163,6 +163,9 @@ def measure_readers(table, device, cases) -> None:
     flash, frames, cycles = zip(*(run(*case) for case in cases), strict=True)
     add_prices(table, "flash", "code", work, flash)
     add_prices(table, "cycles", "loops", work, cycles)
+    for resource, margins in cases[0].subject.margins.items():
+        prices = table[work[0][0].kernel][resource]
+        prices |= {name: round(prices.get(name, 0) + more, 2) for name, more in margins.items()}
 
     # A reader's first piece of work names its form, whose frames stay while a deep model runs.
     forms = [(own[0].kernel, next(iter(own[0].code))) for own in work]

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate, product
 from math import ceil, gcd, prod
 from operator import floordiv
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +61,8 @@ class Network(WindowReader):
 
     title, gives_activations = "convolutional network", True
     derived = ("read_channels", "part_length", "shift", "n_held", "stride")
+    # Its sizes are constants in the C, so other sizes than its cases' compile a little differently.
+    margins = MappingProxyType({"flash": dict.fromkeys(_FORMS, 24), "cycles": {"value": 2}})
 
     @property
     def width(self) -> int:

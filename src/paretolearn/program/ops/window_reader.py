@@ -1,5 +1,6 @@
 """What all readers of a window of samples share: the window's shape, and its samples as int16."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -7,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from paretolearn.program.kernels import Work
+from paretolearn.program.kernels import Counts, Work
 from paretolearn.program.ops.op import Reader
 
 
@@ -41,6 +42,8 @@ class WindowReader(Reader):
 
     is_whole = computes = True
     derived: ClassVar[tuple[str, ...]] = ("read_channels",)
+    margins: ClassVar[Mapping[str, Counts]] = {}
+    """What calibration adds to the "flash" and "cycles" of its own row of prices, by count."""
 
     @property
     def shape(self) -> tuple[int, int]:
