@@ -57,10 +57,12 @@ def test_the_spectrum_is_that_of_a_plain_fft_at_any_gain(frame):
     rng, spectrum = np.random.default_rng(frame), Spectrum.of(frame, 16, 16000)
     frames = sounds(200, (1, frame + 1), rng)[4:, 0]
     expected = plain_logs(spectrum, frames)
-    is_audible = expected > expected.max(axis=1, keepdims=True) - 5 * STEPS_PER_DOUBLING
-    errors = (spectrum(frames) - expected)[is_audible]
-    assert np.abs(errors - errors.mean()).max() < 2
-    assert errors.std() < 0.45
+    errors = spectrum(frames) - expected
+    doublings_below = (expected.max(axis=1, keepdims=True) - expected) / STEPS_PER_DOUBLING
+    errors -= errors[doublings_below == 0].mean()
+    assert np.abs(errors[doublings_below < 3]).max() < 1.5
+    # Further below a frame's strongest band, the FFT's rounding to 16 bits begins to show.
+    assert np.sqrt(np.mean(errors[doublings_below < 5] ** 2)) < 0.45
 
 
 @pytest.mark.parametrize("frame", FRAMES)

@@ -113,7 +113,10 @@ def test_a_prediction_keeps_its_promise(device, frame, streaming):
     assert (np.array(promise) < 1.35 * np.array(found.footprint)).all()
 
 
-@pytest.mark.parametrize(("device", "frame"), zip(DEVICES, [64, 0, 64, 0, 64], strict=True))
+@pytest.mark.parametrize(
+    ("device", "frame"),
+    [("cortex-m0", 64), ("cortex-m4", 64), ("avr", 0), ("rv32imc", 64), ("rv32ec", 0)],
+)
 def test_a_stream_fires_alike_on_the_chip_and_the_header_bounds_every_call(device, frame):
     require(missing_tools(DEVICES[device]))
     model, windows = model_of(frame, 1, device, True, True)
