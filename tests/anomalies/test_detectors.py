@@ -161,7 +161,8 @@ def test_a_rare_flag_in_one_stretch_of_the_rows_does_not_deafen_it():
     def flagged(rows, n=0):
         return np.column_stack([rows, np.arange(len(rows)) < n])
 
-    assert alarms(quick(250).fit(flagged(X, 15)), flagged(ring(300, 3, radius=2))) > 0.9
+    models = [quick(250, random_state=seed).fit(flagged(X, 15)) for seed in range(3)]
+    assert np.mean([alarms(model, flagged(ring(300, 3, radius=2))) for model in models]) > 0.9
 
 
 def test_the_shares_of_a_row_add_up_to_its_score(fitted):

@@ -29,7 +29,7 @@ _PRIOR_ROWS = 4
 # The narrowest width, in standard deviations and in gaps between a column's neighbouring values.
 _LEAST_WIDTH, _LEAST_WIDTH_IN_GAPS = 0.03, 0.25
 # A few whole numbers are flags or categories, and the next one is quite another thing.
-_MOST_CODES, _LEAST_WIDTH_OF_CODES = 8, 0.125
+_MOST_CODES, _LEAST_WIDTH_OF_CODES = 8, 1 / 6
 _NARROWEST_SHARE = 0.5  # of the usual width within a prototype
 # The width for a column that never varied: as a share of its value, and at most.
 _SHARE_OF_A_CONSTANT, _WIDTH_OF_A_CONSTANT = 1e-5, 2.0**-7
