@@ -82,7 +82,10 @@ class Replay:
             if others and min(losses) < lowest - _LEAST_GAIN:
                 best, lowest = others[int(np.argmin(losses))], min(losses)
         thresholds = THRESHOLDS[: _COARSE.stop]
-        return replace(best, threshold=float(thresholds[self._losses(best, thresholds).argmin()]))
+        losses = self._losses(best, thresholds)
+        # With few events many thresholds are flawless, and the middle one has room on both sides.
+        good = thresholds[losses <= losses.min() + _LEAST_GAIN]
+        return replace(best, threshold=float(good[(len(good) - 1) // 2]))
 
     def curve(self, trigger: Trigger, units: np.ndarray) -> EventCurve:
         """`units` numbers the independent parts of the streams, for each take."""
