@@ -74,7 +74,7 @@ class DetectorSearch(CompactEstimator):
     """`CompactDetector` describes its parameters. It has no teachers, and no choice of family."""
 
     _task_name = Anomaly.name
-    false_alarm_rate: float
+    false_alarm_rate: Any
     families = monotonic_cst = teacher = scoring = None
 
     def _fit(  # type: ignore[override]

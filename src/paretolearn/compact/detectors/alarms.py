@@ -22,7 +22,7 @@ from paretolearn.program.program import Program
 class DetectingMixin(OutlierMixin, ExplainingMixin):
     """For a `CompactDetector`, or an estimator that has one as `search_`."""
 
-    false_alarm_rate: float | None
+    false_alarm_rate: Any
     fit: Any
     pick: Any
     score_samples: Callable[[Any], np.ndarray]
