@@ -133,16 +133,15 @@ class Network(WindowReader):
         """Its tables, as C holds them."""
         return sum(work.table_bytes for work in self.work.values())
 
-    def hop_near(self, wanted: float) -> int:
-        """A whole number of the last layer's positions. Blocks that are longer take less RAM."""
-        exact, n_pooled = wanted / self.stride, self.parts * self.part_length
-        near = [n for n in range(1, n_pooled + 1) if abs(n - exact) <= exact / 4]
-        near = near or [int(np.clip(round(exact), 1, n_pooled))]
-        return self.stride * max(near, key=lambda n: (gcd(n, self.part_length), -abs(n - exact)))
-
     def with_hop(self, hop: int) -> Self:
-        is_exact = hop % self.stride == 0 and hop // self.stride <= self.parts * self.part_length
-        return replace(self, hop=hop if is_exact else self.hop_near(hop))
+        """It is rounded to the last layer's positions, and to long blocks, which take less RAM."""
+        exact, possible = hop / self.stride, range(1, self.parts * self.part_length + 1)
+        if exact in possible:
+            return replace(self, hop=hop)
+        near = [n for n in possible if abs(n - exact) <= exact / 4]
+        near = near or [int(np.clip(round(exact), 1, possible[-1]))]
+        best = max(near, key=lambda n: (gcd(n, self.part_length), -abs(n - exact)))
+        return replace(self, hop=best * self.stride)
 
     def slide(self, recording: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each frame passes through each layer once, whatever the number of its windows."""
