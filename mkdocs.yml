@@ -1,5 +1,5 @@
 site_name: paretolearn
-site_description: The whole trade-off between a classifier's error and its cost, from one fit.
+site_description: The whole trade-off between a model's error and its cost, from one fit.
 theme:
   name: readthedocs
   highlightjs: false

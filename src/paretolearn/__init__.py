@@ -1,4 +1,4 @@
-"""The whole trade-off between a classifier's error and its cost, from one fit.
+"""The whole trade-off between a model's error and its cost, from one fit.
 
 The names in ``__init__.pyi`` are the public interface. The subpackages are internal.
 """

@@ -62,7 +62,7 @@ def _program(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """The whole trade-off between a classifier's error and its cost, from one fit."""
+    """The whole trade-off between a model's error and its cost, from one fit."""
 
 
 def main() -> None:
