@@ -241,6 +241,13 @@ def test_the_arduino_example_answers_for_the_samples_in_its_buffer(tmp_path):
     ]
 
 
+def test_an_export_counts_the_layers_among_its_arrays():
+    model = model_of(256, 1, "cortex-m0", fires=True)[0]
+    n_weights = sum(layer.weights.levels.size for layer in model.program.readers[0].layers)
+    n_bytes = catalogue.render(model, Path("m.c"), {})[1].array_bytes
+    assert n_weights / 2 + 700 < n_bytes < footprint(model.program, DEVICES["cortex-m0"]).flash
+
+
 def test_onnx_is_refused_by_name():
     with pytest.raises(ValueError, match="convolutional network"):
         catalogue.render(model_of(64, 1)[0], Path("m.onnx"), {})

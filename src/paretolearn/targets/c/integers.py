@@ -58,7 +58,8 @@ def print_integer_c(model: Described, stem: str) -> Sources:
         text_length=PROMISED_LENGTH,
         with_functions=[op for op in ops if c.macro(op, "{}_declarations")],
     )
-    return Sources(*files, sum(call.n_bytes for call in plan(program, device).calls), promise.ram)
+    n_bytes = sum(call.n_bytes for call in plan(program, device).calls)
+    return Sources(*files, n_bytes + reader.n_bytes * reader.computes, promise.ram)
 
 
 class Code(Source):
