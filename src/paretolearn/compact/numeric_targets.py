@@ -34,7 +34,7 @@ def task_for(
     rows = np.random.default_rng(0).permutation(counted)[:_MOST_ROWS]
     sample = cells[rows], inputs, y[rows], None if weights is None else weights[rows]
     pilots = product((linear, exponential), {False, has_logarithm})
-    return min(pilots, key=lambda pilot: _error_of(*pilot, *sample))[0]
+    return min(pilots, key=lambda pilot: _error_of(pilot[0], pilot[1], *sample))[0]
 
 
 def _error_of(

@@ -341,7 +341,7 @@ class Holdout:
     def _refitted(self, run: Run) -> Run:
         train, test = self._split.train, self._split.test
         # A model has no score for a class that only the held-out rows have.
-        test = test.take(np.isin(*map(train.task.classes_of, (test.y, train.y))))
+        test = test.take(np.isin(train.task.classes_of(test.y), train.task.classes_of(train.y)))
         y, groups = np.concatenate([train.y, test.y]), None
         if train.groups is not None and test.groups is not None:
             groups = np.concatenate([train.groups, test.groups])

@@ -60,7 +60,8 @@ class Scorer:
         X: Any = None,
         default: str | None = None,
     ) -> None:
-        self.scoring, self.y, self.task = scoring, y, task
+        self.scoring, self.y = scoring, y
+        self.task: Any = task  # whoever makes a scorer knows which kind of task it has
         self._sklearn_scorer = sklearn_scorer(scoring)
         self._X = np.arange(len(y))[:, None] if X is None else X
         self._is_weighted = weights is not None
@@ -176,7 +177,7 @@ class Scorer:
 class _Replay(BaseEstimator):
     """Repeats `predictions`, so that a scorer, which wants an estimator, can score them."""
 
-    def __init__(self, predictions: Predictions, task: Task) -> None:
+    def __init__(self, predictions: Predictions, task: Any) -> None:
         self.predictions = predictions
         self.task = task
 

@@ -78,9 +78,10 @@ def summary_of(logits: np.ndarray, scorer: Scorer, like: Summary | None = None) 
     counted = scorer.weights > 0
     y, logits = scorer.y[counted], logits[counted].astype(float)
     rows = Rows(scorer.weights[counted], np.unique(scorer.units[counted], return_inverse=True)[1])
+    sureness, is_right = task.answers(logits, y)
     return Summary(
         _curves(task.leads(logits), task.indicators(y), rows, like.targets if like else None),
-        _curves(*task.answers(logits, y), rows, like.answers if like else None),
+        _curves(sureness, is_right, rows, like.answers if like else None),
         _sample(logits, y, rows) if task.loss == SOFTMAX else None,
     )
 

@@ -19,7 +19,7 @@ from paretolearn.evaluation.uncertainty import Estimate, jackknife
 from paretolearn.features.learners import fitted_on, take
 from paretolearn.multilabel.mlknn import MLkNN, leave_one_out_probabilities
 from paretolearn.multilabel.neighbors import nearest
-from paretolearn.tasks import Task, task_of
+from paretolearn.tasks import Categorical, task_of
 from paretolearn.tasks.predictions import Predictions
 
 N_FOLDS = 3
@@ -180,7 +180,7 @@ class CrossValidated:
         return jackknife(loss_on(np.arange(len(test))), loss_on_part, units)
 
     @cached_property
-    def task(self) -> Task:
+    def task(self) -> Categorical:
         return task_of(self.y)
 
     @cached_property

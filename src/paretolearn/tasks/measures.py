@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 from paretolearn.tasks.predictions import Predictions
 
 if TYPE_CHECKING:
+    from paretolearn.tasks.categorical import Categorical
     from paretolearn.tasks.task import Task
 
 NO_PROBABILITIES = (
@@ -28,12 +29,12 @@ def hamming_loss(task: "Task", y: np.ndarray, predictions: Predictions) -> np.nd
     return (predictions.predicted != y).reshape(len(y), -1).mean(axis=1)
 
 
-def log_loss(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+def log_loss(task: "Categorical", y: np.ndarray, predictions: Predictions) -> np.ndarray:
     """For labels, the mean over them."""
     return task.log_losses(y, _probabilities(predictions))
 
 
-def brier_loss(task: "Task", y: np.ndarray, predictions: Predictions) -> np.ndarray:
+def brier_loss(task: "Categorical", y: np.ndarray, predictions: Predictions) -> np.ndarray:
     """The mean over the classes or labels."""
     return np.square(_probabilities(predictions) - task.indicators(y)).mean(axis=1)
 

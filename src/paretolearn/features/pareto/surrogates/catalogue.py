@@ -18,7 +18,7 @@ from paretolearn.features.pareto.surrogates.logistic import Logistic
 from paretolearn.features.pareto.surrogates.neighbourhood import neighbourhood_of
 from paretolearn.features.pareto.surrogates.partition import Partition
 from paretolearn.multilabel.mlknn import MLkNN
-from paretolearn.tasks import Task
+from paretolearn.tasks import Categorical
 
 MOST_NEIGHBOURS = 1500
 
@@ -54,7 +54,7 @@ class ByChoice:
 
 
 def surrogates_for(
-    learner: Any, X: Any, labels: np.ndarray, weights: np.ndarray, task: Task, seed: int
+    learner: Any, X: Any, labels: np.ndarray, weights: np.ndarray, task: Categorical, seed: int
 ) -> list[Surrogate]:
     """Those that may resemble `learner`, on the numbers `X`."""
     X = X.toarray() if sparse.issparse(X) else X
