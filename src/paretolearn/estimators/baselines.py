@@ -80,7 +80,8 @@ class Baseline:
         """The `fitted` model with a decision tuned as those of the front are, for fairness."""
         if not self.folds:
             return model
-        rows, task = self.train, self.train.task
+        rows = self.train
+        task: Any = rows.task
         said = [
             task.ask(replace(self, train=rows.take(train)).fitted(seed), rows.take(test))
             for train, test in self.folds
@@ -207,7 +208,7 @@ def _of_sentence_encoder(model: Any, like: Baseline) -> dict[str, Baseline]:
         FunctionTransformer(vectors_of),
         StandardScaler(with_std=False),
         Normalizer(),
-        like.train.task.adapted(LogisticRegression(C=_C_FOR_UNIT_VECTORS, max_iter=300)),
+        like.train.task.adapted(LogisticRegression(C=_C_FOR_UNIT_VECTORS, max_iter=300)),  # type: ignore[attr-defined]
     )
     own = replace(
         like, classifier=pipeline, size_of=lambda _: encoder.n_bytes, needs_encoding=False

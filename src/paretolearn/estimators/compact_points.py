@@ -108,7 +108,7 @@ class CompactPoints(Points):
         alone = sparse.eye_array(n_terms, program.width, k=program.width - n_terms, format="csr")
         beside = sparse.csr_array(np.ones((n_terms, 1))) @ sparse.csr_array(typical)
         gains = program.decision.scale * (program.scores(alone + beside) - program.scores(typical))
-        return self.search._task.leads(gains)
+        return self.search._task.leads(gains)  # type: ignore[attr-defined]
 
     def trimmed(self, encoder: Encoder) -> tuple[Self, Encoder]:
         """Unread categories go too, but each column that is not text keeps at least one output."""

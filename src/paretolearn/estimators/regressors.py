@@ -100,7 +100,7 @@ class CompactRegressor(RegressorMixin, CompactEstimator):
 
     @property
     def _margin(self) -> Margin:
-        return self._summaries[self.point_index_].margin()
+        return self._summaries[self.point_index_].margin()  # type: ignore[attr-defined]
 
     def _checked_with_target(
         self, X: Any, y: Any, checks: dict[str, Any]

@@ -194,7 +194,7 @@ class _Replay(BaseEstimator):
 
     @available_if(lambda self: self.predictions.margins is not None)
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.task.decision_function(self._for(X).margins)  # type: ignore[arg-type]
+        return self.task.decision_function(self._for(X).margins)
 
     def __sklearn_tags__(self) -> Tags:
         return replace(super().__sklearn_tags__(), estimator_type=self.task.estimator_type)

@@ -9,14 +9,13 @@ import numpy as np
 from paretolearn.evaluation.scoring import Scorer, sklearn_scorer
 from paretolearn.program.ops import Decision
 from paretolearn.program.program import Program
-from paretolearn.tasks import Task
 from paretolearn.tasks.positive import OneClass
 from paretolearn.tasks.predictions import Predictions
 
 _OF_CONFUSIONS = re.compile(r"make_scorer\((f1|fbeta|jaccard|precision|recall)_score|.*corrcoef")
 
 
-def room_for(task: Task, scoring: Any) -> Decision:
+def room_for(task: Any, scoring: Any) -> Decision:
     """A placeholder that is as large as `tuned_decision` can be."""
     return task.largest_decision if is_worth_tuning(scoring, task) else task.decision
 
@@ -41,13 +40,13 @@ def class_offsets(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
         shifted /= shifted.sum(axis=1, keepdims=True)
         return scorer.loss(Predictions(shifted.argmax(axis=1), shifted))
 
-    every = scorer.task.offsets_to_try(scorer.y, scorer.weights)  # type: ignore[attr-defined]
+    every = scorer.task.offsets_to_try(scorer.y, scorer.weights)
     return every[0] if scorer.scoring is None else min(every, key=loss)
 
 
 def label_thresholds(scorer: Scorer, probabilities: np.ndarray) -> np.ndarray:
     """For each label, the probability from which on it is best predicted."""
-    every = scorer.task.thresholds_to_try(scorer.y, scorer.weights, probabilities)  # type: ignore[attr-defined]
+    every = scorer.task.thresholds_to_try(scorer.y, scorer.weights, probabilities)
     if scorer.scoring is None:
         return every[0]
     return min(every, key=lambda t: scorer.loss(Predictions(probabilities >= t, probabilities)))
@@ -64,7 +63,7 @@ def predictions_of(decision: Decision, scores: np.ndarray) -> Predictions:
     return Predictions(decision(scores), probabilities)
 
 
-def is_worth_tuning(scoring: Any, task: Task) -> bool:
+def is_worth_tuning(scoring: Any, task: Any) -> bool:
     """Not for a measure of probabilities, or the error, for which the plain decision is best."""
     if scoring is None or task.suits_plain_decision(scoring):
         return False

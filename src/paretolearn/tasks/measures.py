@@ -1,7 +1,7 @@
 """The usual losses, computed directly: scikit-learn's checks take longer than its sums."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -72,7 +72,7 @@ def _mean_among(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     return mean + rows * (values - mean) / rows.mean()
 
 
-ROW_LOSSES: dict[str, Callable[["Task", np.ndarray, Predictions], np.ndarray]] = {
+ROW_LOSSES: dict[str, Callable[[Any, np.ndarray, Predictions], np.ndarray]] = {
     "error": error,
     "balanced_error": error,  # on rows that are weighted so that all classes weigh the same
     "hamming_loss": hamming_loss,
