@@ -31,17 +31,24 @@ def logs_of(windows: np.ndarray) -> np.ndarray:
 
 
 def logistic(windows: np.ndarray, y: np.ndarray, summary: str) -> Predictor:
-    """On all frames' MFCCs, or on their means and deviations in each third of the clip."""
+    """On all frames' MFCCs, or on their means and deviations in each third of the word."""
 
     def features(some: np.ndarray) -> np.ndarray:
-        found = mfccs(logs_of(some))
+        found = mfccs(logs := logs_of(some))
         if summary == "frames":
             return found.reshape(len(some), -1)
-        return np.hstack([f(p, 1) for p in np.array_split(found, 3, 1) for f in (np.mean, np.std)])
+        return np.array([*map(_in_thirds, found, logs.max(axis=2).astype(int))])
 
     regression = GridSearchCV(LogisticRegression(max_iter=200), {"C": np.logspace(-3, 0, 4)}, cv=3)
     model = make_pipeline(StandardScaler(), regression).fit(features(windows), y)
     return lambda some: model.predict(features(some))
+
+
+def _in_thirds(frames: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """The word is what lies within 30 dB, or 40 steps, of the clip's peak."""
+    loud = np.flatnonzero(peaks >= peaks.max() - 40)
+    word = frames[np.linspace(loud[0], loud[-1], 30).round().astype(int)].reshape(3, 10, -1)
+    return np.append(word.mean(axis=1), word.std(axis=1))
 
 
 def ds_cnn(windows: np.ndarray, y: np.ndarray, seed: int, checkpoint: Path) -> Predictor:

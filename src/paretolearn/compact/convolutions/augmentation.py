@@ -78,7 +78,7 @@ class Spectrograms:
 
     def __call__(self, rows: np.ndarray, rng: Generator) -> np.ndarray:
         x = self.changed(rows, rng)
-        _level(x, self.front.lookahead, *np.float32([self.front.depth, self.zero, self.unit]))
+        _level(x, self.front.lookahead, *map(np.float32, (self.front.depth, self.zero, self.unit)))
         return x
 
     def changed(self, rows: np.ndarray, rng: Generator) -> np.ndarray:

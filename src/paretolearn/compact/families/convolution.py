@@ -1,7 +1,6 @@
 """Convolutions over time, on a spectrogram or on raw channels, with 4 bits a weight."""
 
 from bisect import bisect_right
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -210,6 +209,6 @@ def _trained(
     reader = _reader(architecture, front, data)
     reader, unit = reader.with_layers(layers, typical, batches.zero, batches.unit)
     levels, (scale,) = levels_of(weights[-1], is_head=True)
-    matrix = replace(Quantised.of_levels(levels, HEAD_BITS), scale=float(np.float32(scale * unit)))
+    head = Quantised.of_levels(levels, HEAD_BITS, float(np.float32(scale * unit)))
     bias = Quantised.of(data.truth.loss.symmetric(weights[-1][-1]), _BIAS_BITS)
-    return Program((reader,), (Affine(matrix, bias),), data.data.task.decision)
+    return Program((reader,), (Affine(head, bias),), data.data.task.decision)
