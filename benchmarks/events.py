@@ -26,6 +26,7 @@ FITS = {
     "keywords": (M4, {"window": "1s", "background": ["_silence_", "_unknown_"]}),
     "activities": (M0, {"window": 128, "sample_rate": 50}),
 }
+N_SEEDS = {"wand": 3, "transitions": 3, "keywords": 1, "activities": 3}
 TARGETS = {"wand": 0.92, "transitions": 0.88}
 BELOW_THE_ACCURACY = 0.05
 PROMISED = (10, 20, 40)
@@ -212,31 +213,27 @@ def events_within(folder: Path, name: str, seed: int) -> dict:
 
 
 def main() -> None:
+    """A line for each seed. The tables hold the parts that were asked for."""
     given = arguments(__doc__, *FITS)
-    cases = [{"name": name, "seed": seed} for name in given.only for seed in SEEDS]
-    cases = [case for case in cases if case["name"] != "keywords" or case["seed"] == SEEDS[0]]
+    cases = [{"name": name, "seed": seed} for name in given.only for seed in SEEDS[: N_SEEDS[name]]]
     runs = measure(events_within, cases, given.data).rename(columns={"name": "data"})
-    if set(given.only) != set(FITS):
-        return
-    means = runs.groupby("data", sort=False).mean(numeric_only=True)
-    events = means.drop("activities").assign(
-        seeds=runs.groupby("data")["F1"].agg(lambda own: " ".join(f"{f1:.3f}" for f1 in own))
-    )
-    columns = ["F1", "seeds", "target", "plain F1", "validated F1"]
-    counts = (
-        events[["events", "missed", "false", "plain missed", "plain false"]].round().astype(int)
-    )
-    publish("events", events[columns].join(counts).join(events["delay in s"]), 3)
-    states = runs[runs["data"] == "activities"].set_index("seed")
-    names = {"false": "wrong changes", "plain false": "plain wrong changes"}
-    states = states[[*names, "error", "plain error"]].rename(columns=names)
-    publish("events_states", states.astype(dict.fromkeys(names.values(), int)), 3)
-    promised = runs.dropna(subset="promises").set_index("seed")["promises"].explode()
-    promises = pd.DataFrame(promised.tolist(), promised.index)
-    promises["kept"] = np.where(promises["measured"] <= promises["promised"], "yes", "no")
-    publish("events_promises", promises, 2)
-    costs = runs.set_index(["data", "seed"])
-    publish("events_costs", costs.loc[:, "hop":"CPU seconds"].drop(columns="model"), 2)
+    runs = runs.set_index(["data", "seed"])
+    counts = ["events", "missed", "false", "plain missed", "plain false"]
+    runs = runs.astype(dict.fromkeys(counts, int))
+    is_states = runs.index.get_level_values("data") == "activities"
+    scores = ["F1", "target", "plain F1", "validated F1", "clean F1", *counts, "delay in s"]
+    publish("events", runs[~is_states].filter(scores), 3)
+    if is_states.any():
+        names = {"false": "wrong changes", "plain false": "plain wrong changes"}
+        states = runs[is_states].filter([*names, "error", "plain error"])
+        publish("events_states", states.rename(columns=names), 3)
+    if "promises" in runs:
+        promised = runs["promises"].dropna().explode()
+        promises = pd.DataFrame(promised.tolist(), promised.index)
+        promises["kept"] = np.where(promises["measured"] <= promises["promised"], "yes", "no")
+        publish("events_promises", promises, 2)
+    costs = ["hop", "stated flash", "flash", "RAM", "cycles a second", "overlap costs"]
+    publish("events_costs", runs[[*costs, "CPU seconds"]], 2)
 
 
 if __name__ == "__main__":
