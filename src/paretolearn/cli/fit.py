@@ -285,6 +285,8 @@ def _windows_in(path: Path, background: list[str] | None = None, **reading: Any)
 
     if background and reading.get("task") == "anomaly":
         raise ValueError("--background is for classes of events. A detector takes --normal.")
+    data: Any
+    set_aside: Any
     if background is not None:
         reading.setdefault("task", "classification")
         background = [name for name in background if name]

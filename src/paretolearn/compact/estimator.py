@@ -266,8 +266,8 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
     def _take_over(self, trained: Trained, data: TrainingData) -> None:
         self._trained, self._summaries = trained, trained.summaries
         self.models_ = [
-            summary.events.trigger.set_in(model.program)
-            if getattr(summary, "events", None)
+            curve.trigger.set_in(model.program)
+            if (curve := getattr(summary, "events", None))
             else model.program
             for model, summary in zip(trained.models, trained.summaries, strict=True)
         ]

@@ -34,7 +34,7 @@ class EventSet(WindowSet):
     @classmethod
     def of(cls, recordings: Recordings, cutting: Cutting) -> Self:
         shown = WindowSet.of(recordings, replace(cutting, hop=cutting.length))
-        fields = vars(shown) | {"cutting": cutting, "notices": recordings.notices}
+        fields: dict[str, Any] = vars(shown) | {"cutting": cutting, "notices": recordings.notices}
         return cls(**fields, recordings=recordings)
 
     def of_takes(self, takes: list[Take]) -> Self:
@@ -54,7 +54,7 @@ def load_events(
     train, test = load_sides(path, window, reading)
     with blaming(path):
         cutting, named = cutting_for_events(train.takes, train.layout, window, hop, background)
-        return EventSet.of(train, cutting), test and EventSet.of(test, cutting), named
+        return EventSet.of(train, cutting), EventSet.of(test, cutting) if test else None, named
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -35,7 +35,7 @@ class EventWindows(TrainingWindows):
 
     def with_mistakes(self) -> TrainingWindows | None:
         """With the windows of the validated false alarms, if there were any."""
-        mistakes = self.detection and self.detection.mistakes
+        mistakes = self.detection.mistakes if self.detection else None
         if mistakes is None or not len(mistakes.labels):
             return None
         return replace(self, **self.rows_with(mistakes))
@@ -133,9 +133,10 @@ def with_states(data: TrainingWindows, search: Any, *, is_asked: bool) -> Traini
     Unless that `is_asked` for, the front stays in the costs of one window.
     """
     cutting: Any = data.cutting
+    starts: Any = data.starts
     length = data.windows.shape[2]
-    slides = data.starts is not None and cutting and cutting.hop <= length and not cutting.longest
-    if not (slides and data.y.ndim == 1 and np.any(np.diff(data.starts) == data.hop)):  # type: ignore[arg-type]
+    slides = starts is not None and cutting and cutting.hop <= length and not cutting.longest
+    if not (slides and data.y.ndim == 1 and np.any(np.diff(starts) == data.hop)):
         if is_asked:
             raise ValueError(
                 "An empty `background` asks for states, which need one class at a time, a "
@@ -158,7 +159,9 @@ def with_states(data: TrainingWindows, search: Any, *, is_asked: bool) -> Traini
 
 def _stitched(data: TrainingWindows, classes: np.ndarray, tests: Sequence[np.ndarray]) -> HeldOut:
     """The stretches of recording that each fold's held-out windows were cut from."""
-    takes, numbers, hop = [], [], data.hop
+    assert data.starts is not None
+    takes: list[Take] = []
+    numbers, hop = [], data.hop
     for rows in tests:
         follows = (np.diff(data.starts[rows]) == hop) & (data.y[rows[1:]] == data.y[rows[:-1]])
         runs = np.split(rows, np.flatnonzero(~follows) + 1)

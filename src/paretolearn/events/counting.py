@@ -96,7 +96,7 @@ class Outcome:
 
     @property
     def n_found(self) -> int:
-        return np.count_nonzero(self.is_found)
+        return int(np.count_nonzero(self.is_found))
 
     @property
     def n_missed(self) -> int:
@@ -104,7 +104,7 @@ class Outcome:
 
     @property
     def n_false(self) -> int:
-        return np.count_nonzero(self.is_false)
+        return int(np.count_nonzero(self.is_false))
 
     @property
     def error(self) -> float:

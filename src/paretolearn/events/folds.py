@@ -52,9 +52,10 @@ class Grouped:
             is_split = holds[:, lesser & (_n_groups(holds, groups) < N_FOLDS)].any(axis=1)
             groups = copies_linked(takes, _codes(zip(groups, level * is_split, strict=True)))
         timed = lesser & (_n_groups(holds, groups) < N_FOLDS) & may_split
+        are_timed: Any = holds[:, timed].any(axis=1)
         pieces = [
             (piece, number, (groups[number], place))
-            for number, is_timed in enumerate(holds[:, timed].any(axis=1))
+            for number, is_timed in enumerate(are_timed)
             for place, piece in enumerate(_thirds(source, number) if is_timed else [takes[number]])
         ]
         notes = []

@@ -82,9 +82,9 @@ class Replay:
             if others and min(losses) < lowest - _LEAST_GAIN:
                 best, lowest = others[int(np.argmin(losses))], min(losses)
         thresholds = THRESHOLDS[: _COARSE.stop]
-        losses = self._losses(best, thresholds)
+        blurred = self._losses(best, thresholds)
         # With few events many thresholds are flawless, and the middle one has room on both sides.
-        good = thresholds[losses <= losses.min() + _LEAST_GAIN]
+        good = thresholds[blurred <= blurred.min() + _LEAST_GAIN]
         return replace(best, threshold=float(good[(len(good) - 1) // 2]))
 
     def curve(self, trigger: Trigger, units: np.ndarray) -> EventCurve:
