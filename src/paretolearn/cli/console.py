@@ -30,6 +30,7 @@ _OF_DECISIONS = "costs decreasing increasing max_error order_by positive precisi
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in f"{_SAME_NAME} {_OF_DECISIONS}".split()}
 _FLAGS |= {
     "always_keep": "--keep",
+    "background": "--background",
     "data": "DATA",
     "estimator": "--learner",
     "max_bytes": "--max-size",

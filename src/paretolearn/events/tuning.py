@@ -76,10 +76,12 @@ class Replay:
             shift = options["shift"][(len(options["shift"]) - 1) // 2]
             best = replace(plain, shift=shift, wait=options["wait"][2], pause=options["pause"][2])
         lowest = self._losses(best, THRESHOLDS[_COARSE]).min()
+        # With few events, a shorter delay alone is no reason to give up the usual settings.
+        least_gain = max(_LEAST_GAIN, 0.5 / max(len(self.truth.events), 1))
         for name, values in options.items():
             others = [replace(best, **{name: v}) for v in sorted({*values} - {getattr(best, name)})]
             losses = [self._losses(other, THRESHOLDS[_COARSE]).min() for other in others]
-            if others and min(losses) < lowest - _LEAST_GAIN:
+            if others and min(losses) < lowest - least_gain:
                 best, lowest = others[int(np.argmin(losses))], min(losses)
         thresholds = THRESHOLDS[: _COARSE.stop]
         blurred = self._losses(best, thresholds)
