@@ -14,7 +14,6 @@ from paretolearn.program.ops.dilated import (
     FilterCount,
     storable,
 )
-from paretolearn.program.ops.feature import Feature
 from paretolearn.program.ops.windows import Windows
 
 _N_THRESHOLDS = 3
@@ -39,7 +38,7 @@ def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Wi
     # A vector's magnitude is all that its turns leave alone, so it gets half of its filters.
     shares = np.repeat([1.0, 6, 1], [n_channels, len(bank.vectors), len(bank.pairs)])
     count = min(count, _MOST_OUTPUTS_OF_ALL // min(length, _MOST_OUTPUTS))
-    filters: list[Feature] = []
+    filters: list[Any] = []
     for signal in rng.choice(len(shares), count, p=shares / shares.sum()).tolist():
         filters.append(drawn := _drawn(signal, length, rng))
         quicker = _at_step(drawn, drawn.step * int(rng.choice([2, 4, 8])))
