@@ -40,6 +40,7 @@ nav:
       - Bytes, text and exports: benchmarks-bytes.md
       - Teachers: benchmarks-teachers.md
       - Sensors: benchmarks-sensors.md
+      - Sounds: benchmarks-sounds.md
       - Events: benchmarks-events.md
       - Anomalies: benchmarks-anomalies.md
       - Columns: benchmarks-columns.md

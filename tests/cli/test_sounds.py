@@ -43,13 +43,14 @@ def test_a_folder_of_sounds_is_all_that_a_fit_needs(cli):
     assert len(predicted) == 30
     assert (predicted["file"].str.split("/").str[0] == predicted["class"]).mean() > 0.85
 
-    cli("report run")
     page = Path("run/report.html").read_text()
     assert all(f"The mean spectrogram of {name}" in page for name in GLIDES)
     assert "mel bands, less its level" in page
     outlines = RunFolder(Path("run")).load().recordings
     means = dict(zip(dict.fromkeys(outlines.targets), outlines.spectrograms, strict=True))
-    assert means["rise"][:, -4:].mean() < means["rise"][:, 8:20].mean() + 8 < means["hush"].max()
+    for name, direction in ("rise", 1), ("fall", -1):
+        early, late = (half.mean(axis=0)[:22] for half in np.array_split(means[name], 2))
+        assert direction * (late.argmax() - early.argmax()) > 0
 
 
 def test_every_way_of_saving_gives_one_scale_and_names_the_speaker(tmp_path):
