@@ -42,6 +42,7 @@ nav:
       - Sensors: benchmarks-sensors.md
       - Sounds: benchmarks-sounds.md
       - Events: benchmarks-events.md
+      - Numbers: benchmarks-numbers.md
       - Anomalies: benchmarks-anomalies.md
       - Columns: benchmarks-columns.md
       - Learners: benchmarks-codes.md
