@@ -152,6 +152,7 @@ def _of_convolutions(
     students = Students(driver.workers((sets, [budget])), driver.memo("convolutions"))
     losses = (held_out_loss(t.program, sets[0]) for each in rivals for t in each.trials.values())
     if trials := ConvolutionSearch(students, min(losses, default=np.inf)).shortlist(driver):
+        driver.progress.best = f"best validation loss {min(t.loss for t in trials.values()):.4g}"
         problem = BudgetProblem(students, [CONVOLUTION], [1], trials)
         state = search_for(problem).start_from(problem.best_of(trials))
         return [_Shortlist(students, trials, [], state)]
