@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import arguments, measure, publish, timed
+from benchmarks.harness import CASES, arguments, measure, publish, timed
 from benchmarks.protocol import SEEDS
 from benchmarks.sounds import clips_of
 from paretolearn import CompactClassifier, WindowClassifier, load_recordings
@@ -26,7 +26,6 @@ FITS = {
     "keywords": (M4, {"window": "1s", "background": ["_silence_", "_unknown_"]}),
     "activities": (M0, {"window": 128, "sample_rate": 50}),
 }
-N_SEEDS = {"wand": 3, "transitions": 3, "keywords": 1, "activities": 3}
 TARGETS = {"wand": 0.92, "transitions": 0.88}
 BELOW_THE_ACCURACY = 0.05
 PROMISED = (10, 20, 40)
@@ -212,11 +211,15 @@ def events_within(folder: Path, name: str, seed: int) -> dict:
     return found | costs_of(best, streams[0].samples) | described
 
 
-def main() -> None:
-    """A line for each seed. The tables hold the parts that were asked for."""
-    given = arguments(__doc__, *FITS)
-    cases = [{"name": name, "seed": seed} for name in given.only for seed in SEEDS[: N_SEEDS[name]]]
-    runs = measure(events_within, cases, given.data).rename(columns={"name": "data"})
+def publish_finished(folder: Path) -> None:
+    """A line for each case that has finished, so that a run which is stopped leaves its tables."""
+    cases = [
+        {"name": name, "seed": seed}
+        for name in FITS
+        for seed in SEEDS
+        if (CASES / f"events_within-{name}-{seed}.json").exists()
+    ]
+    runs = measure(events_within, cases, folder).rename(columns={"name": "data"})
     runs = runs.set_index(["data", "seed"])
     counts = ["events", "missed", "false", "plain missed", "plain false"]
     runs = runs.astype(dict.fromkeys(counts, int))
@@ -234,6 +237,14 @@ def main() -> None:
         publish("events_promises", promises, 2)
     costs = ["hop", "stated flash", "flash", "RAM", "cycles a second", "overlap costs"]
     publish("events_costs", runs[[*costs, "CPU seconds"]], 2)
+
+
+def main() -> None:
+    given = arguments(__doc__, *FITS)
+    for seed in SEEDS:
+        for name in given.only:
+            measure(events_within, [{"name": name, "seed": seed}], given.data)
+            publish_finished(given.data)
 
 
 if __name__ == "__main__":
