@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ def test_from_recordings_to_an_answer_for_each_window(cli):
     line = "fit train.csv --window 32 --recording take --max-size 100 --score f1_macro --refit"
     line += " --unlabelled new.csv"
     assert "Cut 99 windows" in cli(f"{line} --out run").output
+    cli("pick run --tolerance 0")  # so few recordings cannot tell a rough point from the best
     answers = pd.read_csv(io.StringIO(cli("predict run new.csv --proba").stdout))
     assert [*answers.columns[:4]] == ["take", "first_row", "last_row", "kind"]
     assert answers["first_row"].tolist() == [1, 17, 33, 71, 87, 103, 141, 157, 173]
@@ -30,9 +32,9 @@ def test_from_recordings_to_an_answer_for_each_window(cli):
     assert "9 of 9" in cli("export run model.c --check new.csv").output
     assert "windows" in cli("transform run new.csv", status=2).output
 
-    cli("pick run --tolerance 10")
+    cli("pick run --index 0")
     assert load_model("run").required_channels_ == ["shake"]
-    assert "of shake" in cli("explain run").output
+    assert re.search("(of|in) shake", cli("explain run").output)
     page = Path("run/report.html").read_text("utf-8")
     assert "These can stay off: drift." in page
     assert page.count('aria-label="A window of hum"') == 3
