@@ -25,7 +25,7 @@ _SETTING = re.compile(r"""`(\w+)(?:=('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^`\s]+
 _SAME_NAME = """categorical cost decimal encoding groups header ignore index labels_xml learner
     max_size max_time method missing out overwrite prices refit resume seed separator sheet target
     device dialect dtype max_cycles max_ram mhz table teacher test text tolerance unlabelled
-    coverage families channels clock hop id names recording sample_rate task window"""
+    coverage families channels clock hop id normal names recording sample_rate task window"""
 _OF_DECISIONS = "costs decreasing increasing max_error order_by positive precision recall threshold"
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in f"{_SAME_NAME} {_OF_DECISIONS}".split()}
 _FLAGS |= {
