@@ -280,7 +280,7 @@ class Holdout:
             model.set_params(background=self.background)
         if self.vectors:
             model.set_params(vectors=self.vectors)
-        more = {} if self._unlabelled is None else {"unlabelled": self._unlabelled}
+        more: Any = {} if self._unlabelled is None else {"unlabelled": self._unlabelled}
         return model.fit(train, train.y, groups=train.groups, **more)
 
     @property

@@ -37,7 +37,7 @@ class TableSummary(TrainingSummary):
         kinds = [_kind_of(column) for column in columns]
         categories = tuple(
             _by_frequency(table.series(position)) if kind == "category" else ()
-            for position, kind in zip(positions, kinds, strict=True)
+            for position, kind in zip(positions.tolist(), kinds, strict=True)
         )
         return cls.of(table, positions, [c.name for c in columns], kinds, categories=categories)
 

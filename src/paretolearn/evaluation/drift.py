@@ -135,7 +135,7 @@ class TrainingSummary(Record):
         far_off = self._far_off(signs, self._can_show)
         far_off[:, 0] &= signs[:, 0, 0] < len(values)  # the reader names a wholly blank column
         found: dict[str, str] = {}
-        for i in np.flatnonzero(far_off.any(axis=1)):
+        for i in np.flatnonzero(far_off.any(axis=1)).tolist():
             sign = far_off[i].argmax()
             finding = self._finding(i, _SIGNS[sign], _share(signs)[i, sign], values[:, i])
             found.setdefault(self.names[i], finding)

@@ -43,7 +43,7 @@ class Measured:
 
         A share of 0 or 1 does not show how its rows vary, so only its `n_units` count.
         """
-        share, variance, n_rows = estimate.loss, _variance(estimate), n_units
+        share, variance, n_rows = estimate.loss, _variance(estimate), float(n_units)
         if 0 < share < 1:
             n_rows = min(estimate.n_rows, share * (1 - share) / (variance or 1e-300))
         z = quantile_for(len(estimate.influences))
@@ -52,7 +52,7 @@ class Measured:
     @classmethod
     def of_hits(cls, hits: np.ndarray, tries: np.ndarray) -> Self:
         """The share of the `tries` that were `hits`, from a count of both for each unit."""
-        return cls.of_share(ratio_of(hits, tries), np.count_nonzero(tries))
+        return cls.of_share(ratio_of(hits, tries), int(np.count_nonzero(tries)))
 
     @classmethod
     def of_rate(cls, counts: np.ndarray, hours: np.ndarray) -> Self:

@@ -43,7 +43,7 @@ class BaseSelector(SelectorMixin, SearchEstimator):
         sizes = masks.sum(axis=1)
         return front_among({name: losses, FEATURES.column: sizes}, masks, sizes, FEATURES, title)[0]
 
-    def _conclude(self, driver: Driver, state: State, front: Front) -> Self:
+    def _conclude(self, driver: Driver, state: State | int, front: Front) -> Self:
         self.feature_frequency_ = front.solutions.mean(axis=0)
         return super()._conclude(driver, state, front)
 

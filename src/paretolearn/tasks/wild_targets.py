@@ -20,9 +20,8 @@ def wild_rows(y: np.ndarray, features: Callable[[], Any]) -> np.ndarray:
     matrix, and is seldom called.
     """
     deviations = y - np.median(y)
-    sides = [
-        _tail_of(side[side > 0], np.count_nonzero(deviations)) for side in (-deviations, deviations)
-    ]
+    n_off_median = int(np.count_nonzero(deviations))
+    sides = [_tail_of(side[side > 0], n_off_median) for side in (-deviations, deviations)]
     below, above = sides[0] or sides[1], sides[1] or sides[0]
     if not (below and above):
         return np.zeros(len(y), bool)

@@ -107,7 +107,7 @@ class RefineChildren:
 
     def _swapped(self, moves: list[Move]) -> list[np.ndarray]:
         sizes = self.problem.sizes
-        tasks = [(rows, sizes[subproblem], *rest) for rows, subproblem, *rest in moves]
+        tasks = [(rows, sizes[subproblem], ridge, seed) for rows, subproblem, ridge, seed in moves]
         return list(self.problem.workers.map(_swap, tasks, "Swapping features"))
 
     def _rows_to_search(self, child: np.ndarray, parent: np.ndarray, rng: Generator) -> np.ndarray:

@@ -76,7 +76,7 @@ class FilterCount(Feature):
         """The filter's (windows x `times`), of (windows x channels x samples) in int32."""
         samples, lags = windows[:, self.channel], range(self.reach, -1, -self.dilation)
         taps: Any = [samples[:, self.start - lag : self.stop - lag : self.step] for lag in lags]
-        return 3 * sum(taps[tap] for tap in self.doubled) - sum(taps)
+        return np.asarray(3 * sum(taps[tap] for tap in self.doubled) - sum(taps))
 
     def together(self, features: Sequence[Any], windows: np.ndarray) -> Iterable[np.ndarray]:
         outputs = self.outputs(windows)

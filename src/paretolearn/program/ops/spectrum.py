@@ -143,7 +143,8 @@ class Spectrum(Record):
         size = _SAMPLES_AT_ONCE // self.frame
         for start in range(0, len(frames), size):
             # With the frames along the last axis, each operation runs over adjacent numbers.
-            changes = np.diff(frames[start : start + size].T.astype(np.int32, order="C"), axis=0)
+            samples = frames[start : start + size].T.astype(np.int32, order="C")
+            changes: np.ndarray = np.diff(samples, axis=0)
             n_bits = _bit_lengths(np.bitwise_or.reduce(changes ^ changes >> 31))
             n_bits[n_bits == 15] = 16  # paired subtractions saturate, and cannot tell these apart
             powers = self._band_powers(self._transformed(changes << 16 - n_bits))
