@@ -160,14 +160,14 @@ def houses(n):
 
 
 def test_a_table_may_have_text_dates_and_gaps():
-    table, rng = houses(80), np.random.default_rng(1)
-    words = rng.choice(["lovely garden", "leaking roof"], 80)
+    table, rng = houses(200), np.random.default_rng(1)
+    words = rng.choice(["lovely garden", "leaking roof"], 200)
     price = table.pop("price") * np.where(words == "lovely garden", 6, 1)
     table["advert"] = [f"house {n} with a {own} to view" for n, own in enumerate(words)]
-    table["listed"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.permutation(80), "D")
+    table["listed"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.permutation(200), "D")
     table.loc[::9, "age"] = np.nan
     model = TableRegressor(quick(200, families=["rules"]), text="advert").fit(table, price)
-    assert model.score(table, price) > 0.5
+    assert model.pick(max_size=200).score(table, price) > 0.7
     terms = model.strongest_terms()
     assert set(terms) == {"low values", "high values"}
     assert any(terms.values())
