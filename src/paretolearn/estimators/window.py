@@ -374,6 +374,7 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
 
     Examples
     --------
+    >>> from paretolearn import CompactClassifier
     >>> rng = np.random.default_rng(0)
     >>> X, y = rng.normal(size=(60, 2, 16)), np.repeat(["calm", "rough"], 30)
     >>> X[30:, 1] *= 8
