@@ -54,19 +54,17 @@ def load_features(
     Table
         With `columns` in that order, ready for `Encoder.transform`.
     """
-    reading = options_like(schema, options)
-    with blaming(path):
-        return _rows_like(
-            read_like(Path(path), schema, reading), schema, columns, reading, order_by
-        )
+    return load_source(Path(path), schema, columns, order_by=order_by, **options)[0]
 
 
-def load_source(path: Path, schema: Schema, columns: Any, **options: Any) -> tuple[Table, Source]:
+def load_source(
+    path: Path, schema: Schema, columns: Any, *, order_by: str | None = None, **options: Any
+) -> tuple[Table, Source]:
     """What `load_features` gives, and all the columns of the file, uninterpreted."""
     reading = options_like(schema, options)
     with blaming(path):
         source = read_like(path, schema, reading)
-        return _rows_like(source, schema, columns, reading, None), source
+        return _rows_like(source, schema, columns, reading, order_by), source
 
 
 def load_test_dataset(
