@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
-from paretolearn.compact.detectors.alarms import DetectingMixin
+from paretolearn.compact.detectors.alarms import AlarmMixin
 from paretolearn.compact.detectors.search import anomaly_scores
 from paretolearn.compact.detectors.synthetic import Synthetic
 from paretolearn.compact.inputs import Inputs
@@ -38,7 +38,7 @@ from paretolearn.runtime.frames import as_pandas
 from paretolearn.tasks.anomaly import DEFAULT_RATE, Anomaly
 
 
-class CompactDetector(DetectingMixin, DetectorSearch):
+class CompactDetector(AlarmMixin, DetectorSearch):
     """Learn what is normal, and search the smallest anomaly detector for each quality.
 
     A detector is a mixture of Gaussians, with a byte for each prototype and feature. It reads all
@@ -152,7 +152,7 @@ class CompactDetector(DetectingMixin, DetectorSearch):
         return -anomaly_scores(self.model_, rows)
 
 
-class EncodingDetector(DetectingMixin, EncodingEstimator):
+class EncodingDetector(AlarmMixin, EncodingEstimator):
     """For raw inputs that are nearly all normal."""
 
     _default_search = CompactDetector

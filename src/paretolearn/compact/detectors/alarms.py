@@ -19,7 +19,7 @@ from paretolearn.program.ops import Alarm
 from paretolearn.program.program import Program
 
 
-class DetectingMixin(OutlierMixin, ExplainingMixin):
+class AlarmMixin(OutlierMixin, ExplainingMixin):
     """For a `CompactDetector`, or an estimator that has one as `search_`."""
 
     false_alarm_rate: Any
