@@ -132,7 +132,6 @@ def test_events_are_counted_on_the_stream(cli):
     log(24).to_csv("train.csv", index=False)
     (new := log(20, seed=1)).to_csv("new.csv", index=False)
     cli("fit train.csv --window 16 --background idle --families tree --max-size 120 --out run")
-    cli("pick run --tolerance 0")
     cli("pick run --false-alarms 1200/h")
     found = scored(cli, "run new.csv --against run")
     assert found["measures"]["event F1"]["new"] > 0.8

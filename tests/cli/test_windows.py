@@ -18,7 +18,6 @@ def test_from_recordings_to_an_answer_for_each_window(cli):
     line = "fit train.csv --window 32 --recording take --max-size 100 --score f1_macro --refit"
     line += " --unlabelled new.csv"
     assert "Cut 99 windows" in cli(f"{line} --out run").output
-    cli("pick run --tolerance 0")  # so few recordings cannot tell a rough point from the best
     answers = pd.read_csv(io.StringIO(cli("predict run new.csv --proba").stdout))
     assert [*answers.columns[:4]] == ["take", "first_row", "last_row", "kind"]
     assert answers["first_row"].tolist() == [1, 17, 33, 71, 87, 103, 141, 157, 173]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -67,3 +69,9 @@ def test_harringtons_curve_meets_its_anchors(low, gap, liked, disliked):
 def test_anchors_that_define_no_curve(curve, anchors, cause):
     with pytest.raises(ValueError, match=f"define no curve.*{cause}"):
         curve(*anchors)
+
+
+def test_a_test_on_few_groups_is_no_reason_to_take_a_far_worse_point():
+    front = front_of([0.6, 0.3, 0.21, 0.2], [1, 3, 6, 20])
+    front = replace(front, standard_errors=np.array([0.3, 0.1, 0.05, 0]))
+    assert [choose(replace(front, n_parts=n), tolerance=None) for n in (4, 10, None)] == [2, 0, 0]

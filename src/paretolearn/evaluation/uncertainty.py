@@ -75,7 +75,8 @@ def standard_error(first: Estimate, second: Estimate) -> float:
 
 def validated(front: Front, estimates: Sequence[Estimate]) -> Front:
     """`front` with the standard errors that an estimate of each point's loss gives."""
-    return replace(front, validated=True, standard_errors=standard_errors(estimates))
+    errors, n_parts = standard_errors(estimates), len(estimates[0].influences)
+    return replace(front, validated=True, standard_errors=errors, n_parts=n_parts)
 
 
 def standard_errors(estimates: Sequence[Estimate]) -> np.ndarray:

@@ -11,6 +11,8 @@ import pandas as pd
 from paretolearn.pareto.costs import COSTS, CYCLES, FEATURES, LEARNERS, RAM, Cost
 
 STANDARD_ERRORS_TO_TELL = 1.645  # a one-sided test at the 5% level
+# With fewer groups than this, that test cannot tell even a far worse point from the best.
+_ENOUGH_PARTS, _TOLERANCE_WITH_FEW_PARTS = 10, 0.1
 
 
 def non_dominated(objectives: np.ndarray) -> np.ndarray:
@@ -56,6 +58,8 @@ class Front:
         More figures for each point, by name, such as its missed events and false alarms.
     bins : ndarray of shape (n_points,) or None
         If any point is a scorecard, how many bins each has, besides those for missing values.
+    n_parts : int or None
+        How many independent rows, groups or blocks of them the standard errors rest on.
     """
 
     objectives: np.ndarray
@@ -72,6 +76,7 @@ class Front:
     agreement: np.ndarray | None = None
     details: dict[str, np.ndarray] | None = None
     bins: np.ndarray | None = None
+    n_parts: int | None = None
 
     def __post_init__(self) -> None:
         if not self.cost:
@@ -158,7 +163,8 @@ def choose(
 ) -> int:
     """The smallest point within `tolerance` of the best, among those within the limits.
 
-    With no tolerance, a point is near enough if a paired test cannot tell it from the best.
+    With no tolerance, a point is near enough if a paired test cannot tell it from the best. If
+    that test rests on only a few groups, the point must also be within a tenth of the best.
     """
     points = within_limits(front, max_size, **limits)
     losses = front.objectives[points, front.criterion]
@@ -166,6 +172,8 @@ def choose(
     slack: Any = (tolerance or 0) * abs(losses.min())
     if tolerance is None and errors is not None:
         slack = STANDARD_ERRORS_TO_TELL * errors[points]
+        if front.n_parts and front.n_parts < _ENOUGH_PARTS:
+            slack = np.minimum(slack, _TOLERANCE_WITH_FEW_PARTS * abs(losses.min()))
     close = losses <= losses.min() + slack
     points, losses = points[close], losses[close]
     return int(points[np.lexsort((losses, front.sizes[points]))[0]])
