@@ -127,18 +127,19 @@ def selections_compared(train, test, limits: dict, seed: int) -> dict:
     targets, samples = task.targets(task.encode(train.y)), inputs.of_samples(windows)
     labelled = examples_of(inputs.cells(windows), samples, targets, task, None)
     data = TrainingData(task, labelled, samples, Recipe(), task.decision, seed=seed)
-    chooser = inputs.chooser(data, splits_of(None, windows, train.y, train.groups, seed))
-    everything, settings = len(chooser.splits) - 1, chooser.tuned(ladders_for(STRENGTHS))
-    bank, gram, logits = chooser.taught(everything, settings)
-    problems = chooser.subproblems(gram)
-    selected(problems, 1, seed)  # so that no compiling is timed
-    sets, seconds = timed(
-        selected, problems, chooser.most_generations, seed, clock=time.process_time
+    chooser = inputs.chooser(
+        data, splits_of(None, windows, train.y, train.groups, seed), train.groups
     )
-    forward, end = [], time.process_time() + seconds
+    everything, settings = len(chooser.splits) - 1, chooser.tuned(ladders_for(STRENGTHS))
+    bank, imitation, logits = chooser.taught(everything, settings)
+    problem = chooser.subproblems(everything, imitation)[0]
+    selected([problem], 1, seed)  # so that no compiling is timed
+    sets, seconds = timed(
+        selected, [problem], chooser.most_generations, seed, clock=time.process_time
+    )
+    gram, forward, end = problem.gram, [], time.process_time() + seconds
     while time.process_time() < end:
-        ample, *_ = (problem.greedy(rng if forward else None) for problem in problems)
-        forward.append(ample)
+        forward.append(problem.greedy(rng if forward else None))
     taught = np.concatenate([chooser.windows, chooser.copies(everything, settings).windows])
 
     def figures(name: str, chosen: np.ndarray) -> dict:
@@ -147,11 +148,11 @@ def selections_compared(train, test, limits: dict, seed: int) -> dict:
         scores = student.predict(scanner(bank.integers(test.windows))).reshape(len(test.y), -1)
         error = np.mean(task.decode(task.decision(scores)) != test.y)
         return {
-            f"{name}: residual": problems[0].loss(chosen) ** 2 / gram.total,
+            f"{name}: residual": problem.loss(chosen) ** 2 / gram.total,
             f"{name}: error": error,
         }
 
-    best = min(forward, key=problems[0].loss)
+    best = min(forward, key=problem.loss)
     return figures("MOEA/D-SPAR", sets[0]) | figures("forward", best) | {"CPU seconds": seconds}
 
 

@@ -53,7 +53,7 @@ def drawn(shape, n_plain, n_filters, rng) -> Windows:
     """Random features of the bank that a fit for a device has. A third of the filters keep two
     thresholds, and the others one."""
     plain = bank_for(np.zeros((1, *shape)), [*map(str, range(shape[0]))], thinned=True)
-    bank = with_filters(plain, 4 * n_filters, True, rng)
+    bank = with_filters(plain, 4 * n_filters, 3, True, rng)
     chosen = [*rng.choice(plain.width, n_plain, replace=False)]
     firsts = [i for i in range(plain.width, bank.width) if bank.features[i].threshold == 0]
     for number, first in enumerate(rng.permutation(firsts)[:n_filters]):

@@ -29,7 +29,7 @@ def test_sizes_include_the_features():
     for index, size in enumerate(fitted().front_.sizes):
         point = fitted().pick(index=index)
         assert point.n_bytes_ == size <= 100
-        assert size > point.search_.model_.readers[0].n_bytes >= 14
+        assert size > point.search_.model_.readers[0].n_bytes >= 8
 
 
 def test_it_is_stored_whole_and_repeats(tmp_path):

@@ -8,8 +8,8 @@ from paretolearn.devices import DEVICES
 from paretolearn.program.costs import Prices
 from paretolearn.program.ops.changes import Change
 from paretolearn.program.ops.levels import Maximum, Minimum
+from paretolearn.window_features.reconstruction import Reconstruction
 from paretolearn.window_features.selection import SharedCosts, Subproblem, selected
-from paretolearn.window_features.teacher import gram_of
 from tests.signals.samples import random_reader
 
 
@@ -47,7 +47,9 @@ def made_up(seed, limits, n_features=24):
     rng = np.random.default_rng(seed)
     X = 30 * rng.normal(size=(200, 8)) @ rng.normal(size=(8, n_features))
     X = np.float32(X + 30 * rng.normal(size=X.shape))
-    gram = gram_of(X, X @ rng.normal(size=(n_features, 3)), np.ones(200, np.float32))
+    gram = Reconstruction.of(
+        X, X @ rng.normal(size=(n_features, 3)), np.ones(200, np.float32)
+    ).gram()
     needs = sparse.csr_array(np.eye(n_features // 3).repeat(3, axis=0))
     costs = SharedCosts(needs, rng.uniform(4, 12, (n_features // 3, 3))).plus([2, 0, 1])
     return [Subproblem(gram, costs, np.array(each, float)) for each in limits]
@@ -88,7 +90,9 @@ def test_evolution_keeps_each_budget_and_improves_on_forward_selection():
 
 def test_a_kernel_that_no_single_feature_is_worth_is_bought_for_many():
     X = np.random.default_rng(0).normal(size=(400, 40)).astype(np.float32) * 30
-    gram = gram_of(X, X @ np.repeat([3.0, 1.0], 20)[:, None], np.ones(400, np.float32))
+    gram = Reconstruction.of(
+        X, X @ np.repeat([3.0, 1.0], 20)[:, None], np.ones(400, np.float32)
+    ).gram()
     kernel = SharedCosts(
         sparse.csr_array(np.repeat([[1], [0]], 20, axis=0)), np.array([[90, 0, 0]])
     )

@@ -27,7 +27,7 @@ LADDERS = ladders_for(STRENGTHS)
 
 def whole_bank(windows, rng, vectors=(), count=40):
     bank = bank_for(windows, "abcdef"[: windows.shape[1]], True, vectors)
-    return with_thresholds(with_filters(bank, count, True, rng), bank.integers(windows), rng)
+    return with_thresholds(with_filters(bank, count, 3, True, rng), bank.integers(windows), rng)
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (1, 14), (2, 49), (4, 70), (1, 2048)])
@@ -54,7 +54,7 @@ def test_a_feature_without_a_compiled_loop_is_computed_by_its_formula():
 @pytest.mark.parametrize("length", [14, 100, 1025, 2048])
 def test_filters_lie_within_the_window_and_within_what_c_can_hold(length):
     rng = np.random.default_rng(length)
-    bank = with_filters(bank_for(np.zeros((1, 2, length)), "ab", True), 300, True, rng)
+    bank = with_filters(bank_for(np.zeros((1, 2, length)), "ab", True), 300, 3, True, rng)
     scans = {feature.scan for feature in bank.features if isinstance(feature, FilterCount)}
     assert len(scans) > 50
     for scan in scans:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from paretolearn.compact.training_data import Stream, TrainingData
 from paretolearn.evaluation.splitting import Fold as Split
 from paretolearn.program.ops.dilated import FilterCount
 from paretolearn.program.ops.windows import Windows
-from paretolearn.search.stepwise import Gram
+from paretolearn.window_features.candidates import Imitation, exaggerate_groups
 from paretolearn.window_features.filters import with_thresholds
 from paretolearn.window_features.levels import gram_of_levels
 from paretolearn.window_features.scanning import Scanner
@@ -24,7 +25,6 @@ from paretolearn.window_features.teacher import (
     BankTeacher,
     Trial,
     augmentation_of,
-    gram_of,
     joined,
     labelled_copies,
     tuned,
@@ -34,11 +34,11 @@ _MOST_VALUES = 30_000_000  # of a bank, on the real windows that a teacher learn
 _MOST_CANDIDATES = 3600
 # A fold only validates, so it takes these shares of the rows, copies, candidates and generations.
 _EFFORT_OF_A_FOLD, _GENERATIONS_OF_A_FOLD = 0.55, 0.25
-_SHARE_LABELLED = 0.4  # of the copies: those that keep their sources' targets
+_SHARE_LABELLED = 0.7  # of the copies: those that keep their sources' targets
 _COPIES_FOR_VALIDATION = 600
-_TRIAL_ROWS, _TRIAL_COPIES, _TRIAL_FILTERS_ONE_IN = 500, 500, 3
+_TRIAL_ROWS, _TRIAL_COPIES, _TRIAL_FEATURES = 500, 500, 2000
 _ROWS_AT_ONCE = 2048
-_THRESHOLDS, _SAMPLE, _COPIES, _SEARCH, _TRIAL, _LEVELS = range(6)
+_THRESHOLDS, _SAMPLE, _COPIES, _SEARCH, _TRIAL, _LEVELS, _DRAFT = range(7)
 
 
 class Choice(NamedTuple):
@@ -82,6 +82,8 @@ class Chooser:
         The last is of all labelled windows.
     limits : ndarray of shape (n_orders, 3)
         The flash, RAM and cycles that each set of features may take, by `costs`.
+    groups : ndarray of int, optional
+        Of each labelled window, from 0.
     """
 
     data: TrainingData
@@ -93,6 +95,7 @@ class Chooser:
     n_copies: int
     most_rows: int
     most_generations: int
+    groups: np.ndarray | None = None
 
     def copies(self, number: int, settings: Settings) -> Copies:
         """The same each time, so that they need not be kept."""
@@ -111,21 +114,12 @@ class Chooser:
         return Copies(windows, sources, labelled, count)
 
     def choice(self, number: int, settings: Settings) -> Choice:
-        bank, gram, logits = self.taught(number, settings)
-        subproblems = self.subproblems(gram)
-        seed = int(self._generator(_SEARCH, number).integers(2**31))
-        n_generations = self._scaled(self.most_generations, number, _GENERATIONS_OF_A_FOLD)
-        sets = selected(subproblems, n_generations, seed) if subproblems else []
-        orders = [gram.features[p.ranked(s)] for p, s in zip(subproblems, sets, strict=True)]
+        bank, imitation, logits = self.taught(number, settings)
+        orders = self._orders(number, imitation) if len(self.limits) else []
         thresholds = np.array([getattr(feature, "threshold", 0) for feature in bank.features])
-        if subproblems and self.data.labelled.loss.has_dispersion:
-            rng = self._generator(_LEVELS, number)
-            gram = gram_of_levels(self.bank, self._labelled(self._sample(number)), rng)
-            ample = self.subproblems(gram)[0]
-            orders.append(gram.features[ample.ranked(ample.grown() or ample.cheapest)])
         return Choice(orders, thresholds, *np.split(logits, [len(self.windows)]))
 
-    def taught(self, number: int, settings: Settings) -> tuple[Windows, Gram, np.ndarray]:
+    def taught(self, number: int, settings: Settings) -> tuple[Windows, Imitation, np.ndarray]:
         """The fold's bank, what it takes to reconstruct the teacher, and the teacher's logits."""
         sample, rows = self._sample(number), self._taught_rows(number)
         bank = with_thresholds(
@@ -152,20 +146,21 @@ class Chooser:
 
         weights = np.ones(len(self.windows), np.float32)
         weights[sample] = real.weights
-        weights = weights[np.append(rows, copies.sources[: copies.n_training])]
-        pool = self._pool(values, scores, self._scaled(_MOST_CANDIDATES, number))
-        gram = gram_of(values.take(pool, axis=1), scores, weights)
-        return bank, replace(gram, features=pool), logits
+        sources = np.append(rows, copies.sources[: copies.n_training])
+        taught = Examples(values, self._answers(scores, real.prior), weights[sources], real.loss)
+        if self.groups is not None:  # the unlabelled windows are one more
+            exaggerate_groups(taught, np.append(self.groups, -1).take(sources, mode="clip"))
+        return bank, Imitation(taught, scores, self.costs), logits
 
-    def subproblems(self, gram: Gram) -> list[Subproblem]:
-        costs = self.costs.only(gram.features)
-        return [Subproblem(gram, costs, limits) for limits in self.limits]
+    def subproblems(self, number: int, imitation: Imitation) -> list[Subproblem]:
+        most = self._scaled(_MOST_CANDIDATES, number)
+        return imitation.subproblems(self.limits, most, self._generator(_DRAFT, number))
 
     def tuned(self, ladders: dict[str, tuple[float, ...]]) -> Settings:
         """On samples of the folds, with some of the filters."""
         features, small = self.bank.features, []
         scans = [*dict.fromkeys(f.scan for f in features if isinstance(f, FilterCount))]
-        left_out = {*scans} - {*scans[::_TRIAL_FILTERS_ONE_IN]}
+        left_out = {*scans} - {*scans[:: 1 + self.bank.width // _TRIAL_FEATURES]}
         bank = self.bank.only(i for i in self._unthinned if features[i].scan not in left_out)
         for number, (_, test) in enumerate(self.splits[:-1][:3]):
             rng = self._generator(_TRIAL, number)
@@ -176,19 +171,26 @@ class Chooser:
             small.append(Trial(own, train, held_out, n_copies, int(rng.integers(2**31))))
         return tuned(small, ladders)
 
-    def _pool(self, values: np.ndarray, scores: np.ndarray, most: int) -> np.ndarray:
-        """The features that fit by themselves. Of many, those that explain most for their price."""
-        if not len(self.limits):
-            return np.zeros(1, int)
-        ample = self.limits[0]
-        fits = (self.costs.to_add([]) <= ample).all(axis=1)
-        pool = np.flatnonzero(fits if fits.any() else ~fits)
-        if len(pool) > most:
-            covariances = np.linalg.norm(values.T @ (scores - scores.mean(axis=0)), axis=1)
-            prices = (self.costs.amortised(ample).to_add([]) / ample).max(axis=1)
-            worth = (np.square(covariances / (values.std(axis=0) + 1)) / prices)[pool]
-            pool = np.sort(pool[np.argsort(-worth, kind="stable")[:most]])
-        return pool
+    def _answers(self, deviations: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """The teacher's, as targets. Mixed and unlabelled windows have no others."""
+        task, estimates = self.data.task, deviations + prior
+        if task.loss.has_dispersion:
+            return estimates
+        return task.targets(task.decision(task.loss.bounded_link(estimates.clip(0), prior)))
+
+    def _orders(self, number: int, imitation: Imitation) -> list[np.ndarray]:
+        seed = int(self._generator(_SEARCH, number).integers(2**31))
+        n_generations = self._scaled(self.most_generations, number, _GENERATIONS_OF_A_FOLD)
+        orders: list[np.ndarray] = []
+        for _, own in groupby(self.subproblems(number, imitation), lambda each: each.gram):
+            problems = [*own]  # those with the same loss evolve together
+            orders += map(imitation.ranked, problems, selected(problems, n_generations, seed))
+        if self.data.labelled.loss.has_dispersion:
+            rng = self._generator(_LEVELS, number)
+            gram = gram_of_levels(self.bank, self._labelled(self._sample(number)), rng)
+            ample = Subproblem(gram, self.costs.only(gram.features), self.limits[0])
+            orders.append(gram.features[ample.ranked(ample.grown() or ample.cheapest)])
+        return orders
 
     def _scaled(self, count: int, number: int, share: float = _EFFORT_OF_A_FOLD) -> int:
         return int(share * count) if len(self.splits[number][1]) else count

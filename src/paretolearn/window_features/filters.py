@@ -16,18 +16,19 @@ from paretolearn.program.ops.dilated import (
 )
 from paretolearn.program.ops.windows import Windows
 
-_N_THRESHOLDS = 3
 _MOST_OUTPUTS, _FEWEST_OUTPUTS = 512, 6
-_MOST_OUTPUTS_OF_ALL = 240_000
+_MOST_OUTPUTS_OF_ALL = 270_000
 _SHARE_IN_PARTS, _SHARE_THINNED = 0.3, 0.5
 _PAIRS_FOR_A_CHANNEL = 1
 _WINDOWS_FOR_THRESHOLDS = 512
 
 
-def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Windows:
+def with_filters(
+    bank: Windows, count: int, n_thresholds: int, thinned: bool, rng: Generator
+) -> Windows:
     """`bank` with up to `count` random filters. `thinned` adds quicker forms of some.
 
-    Each has a few features, whose thresholds only hold places until `with_thresholds`.
+    Each has `n_thresholds` features, whose thresholds only hold places until `with_thresholds`.
     """
     n_channels, length = bank.shape
     if length - (N_TAPS - 1) < _FEWEST_OUTPUTS:
@@ -46,7 +47,7 @@ def with_filters(bank: Windows, count: int, thinned: bool, rng: Generator) -> Wi
             filters.append(quicker)
     if bank.hop:
         filters = [*replace(bank, features=tuple(filters)).with_hop(bank.hop).features]
-    places = range(_N_THRESHOLDS)
+    places = range(n_thresholds)
     counts = (replace(each, threshold=place) for each in dict.fromkeys(filters) for place in places)
     return replace(bank, features=(*bank.features, *counts))
 

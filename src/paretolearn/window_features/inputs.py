@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
 from paretolearn.compact.convolutions.signals import Signals
@@ -32,8 +33,11 @@ from paretolearn.window_features.selection import SharedCosts
 from paretolearn.window_features.teacher import defaults_of, ladders_for
 from paretolearn.window_features.vectors import Vectors, turned
 
-_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 800, 6
-_MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 3000, 30, 2**23
+_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 900, 9
+# A filter's further thresholds cost a chip little, so it gets as many as the fit has time for.
+_THRESHOLDS_TIMES_WINDOWS, _FEWEST_THRESHOLDS, _MOST_THRESHOLDS = 33_000, 3, 7
+_MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 4500, 40, 2**23
+_MOST_WINDOWS, _FEWER_COPIES = 6000, 3000
 _MOST_ROWS = 6000
 _MOST_GENERATIONS, _ROWS_FOR_A_GENERATION = 40, 20
 _FILTERS_IN_A_HURRY, _ROWS_IN_A_HURRY = 60, 400
@@ -43,6 +47,8 @@ _TUNING_ENDS, _CHOOSING_ENDS = 0.1, 0.3  # as shares of `max_time`
 _MODEL_FLASH, _MODEL_RAM = 350, 160
 # A linear model's price for each input: its scale, and a weight for each of up to so many scores.
 _INPUT, _WEIGHT, _MOST_SCORES = np.array([2, 2, 30]), np.array([3 / 8, 0, 8]), 32
+# A channel that is never read lets its sensor stay off, so reading one is not quite free.
+_CHANNEL = np.array([4, 0, 0])
 _AMPLE_FLASH, _FLASH_FOR_A_WINDOW, _AMPLE_RAM, _AMPLE_SCANS = 12_288, 48, 2**20, 4096
 # The quick set takes at most this share of the cycles, and those of so many plain scans.
 _QUICK_SHARE, _QUICK_SCANS, _QUICK_FLASH = 0.25, 6, 1024
@@ -126,14 +132,19 @@ class WindowInputs:
         return Inputs.of_numbers(windows[0].size, signals=signals)
 
     def prepared(
-        self, data: TrainingData, teachers: Teachers, splits: Sequence[Split], driver: Driver
+        self,
+        data: TrainingData,
+        teachers: Teachers,
+        splits: Sequence[Split],
+        driver: Driver,
+        groups: Any = None,
     ) -> tuple[TrainingData, Teachers]:
         """`data` with the features that the folds choose, and `teachers` with the whole bank's.
 
         Each fold chooses on its own training windows, and the stored models get a choice on all.
         With features that are already `chosen`, only the teacher and its copies are made anew.
         """
-        chooser = self.chooser(data, splits)
+        chooser = self.chooser(data, splits, groups)
         ladders = ladders_for(self.augmentations if chooser.n_copies else ())
         settings, choices = self.chosen.settings if self.chosen else defaults_of(ladders), []
         memo, numbers = driver.memo("features"), range(len(chooser.splits))
@@ -153,7 +164,7 @@ class WindowInputs:
         if not choices:
             driver.notes.append("For lack of time, the features are chosen on a few windows.")
             driver.stop_storing()
-            chooser = self.chooser(data, splits, is_hurried=True)
+            chooser = self.chooser(data, splits, groups, is_hurried=True)
             choices = [_choice(chooser, (number, settings)) for number in numbers]
         data = self._with_features(chooser, [Choice(*each) for each in choices], settings)
         built_in = data.recipe.teachers or TEACHERS
@@ -163,21 +174,28 @@ class WindowInputs:
         return data, (*users, _OF_THE_BANK, *built_in)
 
     def chooser(
-        self, data: TrainingData, splits: Sequence[Split], is_hurried: bool = False
+        self,
+        data: TrainingData,
+        splits: Sequence[Split],
+        groups: Any = None,
+        is_hurried: bool = False,
     ) -> Chooser:
         rng, n_rows = data.generator(Stream.COSTLY_INPUTS), len(data.labelled.targets)
         parts = [part for part in (data.labelled.rows, data.unlabelled) if part is not None]
         windows = np.vstack([dense(part).astype(np.int16) for part in parts])
         windows = windows.reshape(-1, *self.bank.shape)
-        n_filters = min(_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE * self.bank.length)
         n_copies = min(_COPIES_FOR_A_WINDOW * n_rows, _MOST_COPIED_VALUES // windows[0].size)
+        n_copies = min(n_copies, _MOST_COPIES, max(_MOST_WINDOWS - n_rows, _FEWER_COPIES))
+        n_filters = min(_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE * self.bank.length)
+        n_thresholds = min(_THRESHOLDS_TIMES_WINDOWS // (n_rows + n_copies), _MOST_THRESHOLDS)
+        n_thresholds = max(n_thresholds, _FEWEST_THRESHOLDS)
         if is_hurried:
-            n_filters, n_copies = _FILTERS_IN_A_HURRY, 0
+            n_filters, n_thresholds, n_copies = _FILTERS_IN_A_HURRY, _FEWEST_THRESHOLDS, 0
         bank, signals = self.bank, data.inputs.signals
         if signals and signals.are_long:  # a sound's, which convolutions serve far better
             n_copies = 0
         else:
-            bank = with_filters(bank, n_filters, self.device is not None, rng)
+            bank = with_filters(bank, n_filters, n_thresholds, self.device is not None, rng)
         if bank.vectors:  # or validation would prefer a model that relies on the mounting
             windows = as_samples(turned(windows, bank.vectors, rng))
         of_input = _INPUT + _WEIGHT * min(data.labelled.n_scores, _MOST_SCORES)
@@ -188,11 +206,12 @@ class WindowInputs:
             windows,
             [*splits, (np.arange(n_rows), np.arange(0))],
             bank,
-            SharedCosts.of(bank, self._prices).plus(of_input),
+            SharedCosts.of(bank, self._prices).plus(of_input).plus(_CHANNEL, _channels_read(bank)),
             np.zeros((0, 3)) if self.chosen else self._limits(n_rows),
-            min(n_copies, _MOST_COPIES),
+            n_copies,
             _ROWS_IN_A_HURRY if is_hurried else _MOST_ROWS,
             0 if is_hurried else min(n_rows // _ROWS_FOR_A_GENERATION, _MOST_GENERATIONS),
+            None if groups is None else pd.factorize(np.asarray(groups))[0],
         )
 
     def _limits(self, n_rows: int) -> np.ndarray:
@@ -251,6 +270,14 @@ def is_streamed(search: CompactEstimator, windows: np.ndarray) -> bool:
     """The cost of a whole window's form leaves out the window, which a chip must hold too."""
     chip = device_named(search.device).chip if search.device else None
     return search.max_ram is not None or (chip is not None and 2 * windows[0].size > chip.ram / 4)
+
+
+def _channels_read(bank: Windows) -> np.ndarray:
+    """Whether each feature reads each channel."""
+    is_read = np.zeros((bank.width, len(bank.channels)), np.float32)
+    for row, feature in zip(is_read, bank.features, strict=True):
+        row[[channel for signal in feature.channels for channel in bank.sources[signal]]] = 1
+    return is_read
 
 
 def _choice(chooser: Chooser, task: tuple[int, Settings]) -> tuple:

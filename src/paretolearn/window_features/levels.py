@@ -15,8 +15,8 @@ from paretolearn.compact.examples import Examples
 from paretolearn.program.ops.levels import Mean
 from paretolearn.program.ops.windows import Windows
 from paretolearn.search.stepwise import Gram
+from paretolearn.window_features.reconstruction import Reconstruction, Standard
 from paretolearn.window_features.scanning import Scanner
-from paretolearn.window_features.teacher import Standard, gram_of
 
 # These are strong, since overlapping windows are few independent ones, and means are much alike.
 _N_STEPS, _DECAY, _NOISE, _RIDGE = 1500, 1.0, 0.5, 0.05
@@ -28,4 +28,5 @@ def gram_of_levels(bank: Windows, windows: Examples, rng: Generator) -> Gram:
     values = Scanner.of(bank.only(pool))(windows.rows)
     rows = Standard.of(values)(values).astype(np.float32)
     reach = unit_weights(replace(windows, rows=rows), _N_STEPS, _DECAY, _NOISE, rng)
-    return replace(gram_of(values, rows @ reach, windows.weights, _RIDGE), features=pool)
+    gram = Reconstruction.of(values, rows @ reach, windows.weights, _RIDGE).gram()
+    return replace(gram, features=pool)

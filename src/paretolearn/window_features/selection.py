@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -57,11 +57,12 @@ class SharedCosts:
     def only(self, features: np.ndarray) -> Self:
         return replace(self, needs=self.needs[features])
 
-    def plus(self, price: ArrayLike) -> Self:
-        """With a piece of work at `price` for each feature, such as a model's weights for it."""
-        n_features = self.needs.shape[0]
-        needs = sparse.hstack([self.needs, sparse.eye_array(n_features)], format="csr")
-        return type(self)(needs, np.vstack([self.prices, np.tile(price, (n_features, 1))]))
+    def plus(self, price: ArrayLike, needs: Any = None) -> Self:
+        """With more pieces of work at `price`, given which (features x pieces) are needed. By
+        default each feature has one of its own, such as a model's weights for it."""
+        needs = sparse.eye_array(self.needs.shape[0]) if needs is None else sparse.csr_array(needs)
+        prices = np.vstack([self.prices, np.tile(price, (needs.shape[1], 1))])
+        return type(self)(sparse.hstack([self.needs, needs], format="csr"), prices)
 
     def total(self, chosen: Chosen) -> np.ndarray:
         return (self._users(chosen) > 0) @ self.prices

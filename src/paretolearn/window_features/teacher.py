@@ -14,34 +14,15 @@ from paretolearn.compact.examples import Examples
 from paretolearn.program.ops.dilated import FilterCount
 from paretolearn.program.ops.windows import Windows
 from paretolearn.runtime.clock import check_deadline
-from paretolearn.search.stepwise import Gram, forward
+from paretolearn.search.stepwise import forward
 from paretolearn.window_features.augmentation import STRENGTHS, Augmentation
+from paretolearn.window_features.reconstruction import Reconstruction, Standard
 from paretolearn.window_features.scanning import Scanner
 
 SETTINGS = {"share_of_filters": (0.2, 0.8, 0.97), "penalty": (0.01, 0.1, 0.5, 2.5)}
 """What validation chooses among, besides the augmentations. It starts from the second of each."""
 
-_FARTHEST = 6  # standard deviations
-_ROUNDING = 0.3  # about the standard deviation that rounding to a whole number gives a feature
-_STUDENTS_PENALTY = 0.003
 _PILOT_FEATURES, _PILOT_CANDIDATES = 48, 600
-
-
-@dataclass(frozen=True, eq=False)
-class Standard:
-    """Gives features a mean of 0 and a variance of about 1, and clips wild values."""
-
-    centres: np.ndarray
-    factors: np.ndarray
-
-    @classmethod
-    def of(cls, X: np.ndarray) -> Self:
-        return cls(X.mean(axis=0), 1 / (X.std(axis=0) + np.float32(_ROUNDING)))
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        X = X - self.centres
-        X *= self.factors
-        return X.clip(-_FARTHEST, _FARTHEST, out=X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,20 +64,6 @@ def _ridge(X: np.ndarray, Y: np.ndarray, penalty: float) -> np.ndarray:
     factor = linalg.cho_factor(products.T, overwrite_a=True, check_finite=False)
     solved = linalg.cho_solve(factor, Y if is_wide else X.T @ Y, check_finite=False)
     return X.T @ solved if is_wide else solved
-
-
-def gram_of(
-    values: np.ndarray, scores: np.ndarray, weights: np.ndarray, ridge: float = _STUDENTS_PENALTY
-) -> Gram:
-    """For reconstructing `scores` from `values`. Its diagonal holds a student's slight ridge."""
-    check_deadline()
-    X, roots = Standard.of(values)(values), np.sqrt(weights, dtype=np.float32)[:, None]
-    X -= weights @ X / weights.sum()
-    X *= roots
-    Y = roots * (scores - weights @ scores / weights.sum()).astype(np.float32)
-    G = (X.T @ X).astype(float)
-    G[np.diag_indices_from(G)] += ridge * weights.sum()
-    return Gram(G, (X.T @ Y).astype(float), float(np.square(Y).sum()), np.arange(len(G)))
 
 
 def augmentation_of(settings: Settings, bank: Windows) -> Augmentation:
@@ -141,7 +108,7 @@ class Trial:
         values = np.vstack([self._values, self._scanner(copies)])
         scores, every = self._teacher(settings)(values), 1 + values.shape[1] // _PILOT_CANDIDATES
         values, held_out = values[:, ::every], self._held_out[:, ::every]
-        gram = gram_of(values, scores, np.ones(len(values), np.float32))
+        gram = Reconstruction.of(values, scores, np.ones(len(values), np.float32)).gram()
         chosen = np.fromiter(islice(forward(gram, np.arange(0)), _PILOT_FEATURES), int)
         weights = np.linalg.solve(gram.block(chosen), gram.B[chosen])
         return self._logits(

@@ -33,7 +33,7 @@ _LEAST_SHARE_SWAPPED = 0.1
 _N_FOR_LOGS = 2
 _OF_STUDENTS = {"share_of_truth": (0.1, 0.3, 0.7), "decay": (0.001, 0.01, 0.04)}
 # Inputs that were chosen on the training rows fit those better than they will fit new ones.
-_DECAYS_FOR_CHOSEN_INPUTS = (0.12, 0.4, 1.0)
+_DECAYS_FOR_CHOSEN_INPUTS = (0.01, 0.12, 0.4, 1.0)
 _TEMPERATURES = (1.0, 2.0)
 _MOST_EXTRA_BITS = 4
 _PILOT_INPUTS, _PILOT_UNITS = 48, 24
@@ -168,9 +168,9 @@ def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
 
     temperatures = tuple(dict.fromkeys(map(held_out.loss.temperature, _TEMPERATURES)))
     values = _OF_STUDENTS | {"temperature": temperatures}
-    if sets[0].has_costly_inputs:
-        values["decay"] += _DECAYS_FOR_CHOSEN_INPUTS
     start = {name: getattr(sets[0].tuning, name) for name in values}
+    if sets[0].has_costly_inputs:
+        values["decay"], start["decay"] = _DECAYS_FOR_CHOSEN_INPUTS, _DECAYS_FOR_CHOSEN_INPUTS[2]
     best = climbed(result_of(start), values, result_of)
     if not held_out.loss.has_dispersion:
         return best.settings
