@@ -48,7 +48,15 @@ def test_a_window_has_an_events_class_only_near_its_middle():
     said = dict(zip(cut.windows[:, 0, WINDOW // 2], source.classes[cut.labels], strict=True))
     assert [middle for middle in said if said[middle] == "push"] == [*range(63, 70)]
     assert said[60] == said[72] == said[120] == said[190] == "idle"
-    assert not said.keys() & {62, 70, *range(128, 177)}
+    assert not said.keys() & {62, 70, *range(132, 172)}
+
+
+def test_no_background_is_learned_where_an_unmarked_event_could_have_its_middle():
+    classes = np.array(["idle"] * 60 + ["push"] * 2 + ["idle"] * 70 + [None] * 40 + ["idle"] * 40)
+    source = source_of((np.arange(len(classes), dtype=float)[None], classes))
+    cut = Labelled.of(source, source.recorded(0), np.arange(len(classes)))
+    hidden_middles = np.arange(133, 172)
+    assert 4 < np.abs(cut.windows[:, :, WINDOW // 2] - hidden_middles).min() <= WINDOW / 3 + 1
 
 
 def test_every_event_is_learned_at_several_offsets_and_no_missing_sample_is():

@@ -352,8 +352,12 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
         unlabelled: Any = None,
         given: GivenRows | None = None,
         prepare: Prepare | None = None,
+        detection: Any = None,
     ) -> Self:
-        """Train the stored models further on these rows. None grows, and each is checked."""
+        """Train the stored models further on these rows. None grows, and each is checked.
+
+        A `detection` of events also checks them on its streams.
+        """
         supervision = Supervision(self.teacher_ and self.teacher, given or GivenRows(X, unlabelled))
         task: Any = self._task
         _, y, weights, data = self._training_data(X, y, sample_weight, inputs, supervision, task)
@@ -370,6 +374,9 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
                 self.n_features_in_ = len(data.inputs)
             platform = arguments.platform_of(self.device, data, firing)
             trained = trained_further(trained, data, teachers, platform, scorer_for, driver)
+            if detection:
+                errors = self.front_.objectives[:, 0]
+                trained = detection.checked(trained, self._trained, errors, driver)
         self._take_over(trained, data)
         front = self.front_ if is_in_events else trained.front
         self.front_ = with_programs(front, self.models_, platform, self.n_features_in_)

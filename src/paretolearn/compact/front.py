@@ -37,6 +37,11 @@ _RELATIVE_SLACK, _ABSOLUTE_SLACK = 0.05, 0.005
 _NOT_ON_ALL_ROWS = "For lack of time, some points are trained only on one fold's training rows."
 
 
+def allowed_for_stored(validated: np.ndarray, whole_mistake: float) -> np.ndarray:
+    """The highest losses that a stored model may have, beside its `validated` ones."""
+    return validated + _RELATIVE_SLACK * np.abs(validated) + _ABSOLUTE_SLACK * whole_mistake
+
+
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
     """Labelled rows in parts, such as each fold's held-out rows, and the front's measures.
@@ -72,8 +77,7 @@ class ScoredRows:
 
         If none is, it is the nearest, and the losses that it misses are raised to its own.
         """
-        slack = _ABSOLUTE_SLACK * self.data.task.whole_mistake
-        bounds, misses = losses + _RELATIVE_SLACK * np.abs(losses) + slack, []
+        bounds, misses = allowed_for_stored(losses, self.data.task.whole_mistake), []
         for model in models:
             program = model.program
             own = self.losses(predictions_of(program.decision, self.stored_scores(program)))

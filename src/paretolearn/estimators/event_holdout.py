@@ -148,5 +148,5 @@ class EventHoldout(Holdout):
         every = replace(self.data.recordings, takes=takes)
         given = GivenRecordings.of(model, every, every.y, None, None)
         data = event_windows(given, model, clone(model.search))
-        model._refit([data], data.y, data.groups, self.unlabelled)
+        model._refit([data], data.y, data.groups, self.unlabelled, data.detection)
         return replace(run, n_refitted_rows=self._source(takes).n_events)

@@ -99,7 +99,7 @@ def event_windows(given: GivenRecordings, model: Any, search: Any) -> EventWindo
     trigger = Trigger(tuple(source.is_event.tolist()), cutting.hop)
 
     def held_out(rows: Sequence[np.ndarray]) -> HeldOut:
-        return HeldOut(source, tests[: len(rows)], grouped.groups)
+        return HeldOut(source, tests[: len(rows) or None], grouped.groups)
 
     search.cv = [split for split, usable in zip(splits, is_usable, strict=True) if usable]
 

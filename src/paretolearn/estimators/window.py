@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -147,7 +148,7 @@ class WindowEstimator(EncodingEstimator):
             streaming=data.is_stream,
             may_shift=not data.detection or all(data.detection.trigger.is_event),
         )
-        more = self._keywords(inputs, data.windows, unlabelled, data.ties)
+        more = self._keywords(inputs, data.windows, unlabelled, data.ties, data.groups)
         given = data.y if has_y else None
         search._fit(
             inputs.cells(data.windows),
@@ -265,7 +266,12 @@ class WindowEstimator(EncodingEstimator):
         return cut_like(X, self._cutting_for_samples(cutting) if by_sample else cutting, reader)
 
     def _keywords(
-        self, inputs: WindowInputs, windows: np.ndarray, unlabelled: Any, ties: Ties | None = None
+        self,
+        inputs: WindowInputs,
+        windows: np.ndarray,
+        unlabelled: Any,
+        ties: Ties | None = None,
+        groups: Any = None,
     ) -> dict[str, Any]:
         """For the search's `_fit` and `_refit`."""
         more = None
@@ -274,7 +280,7 @@ class WindowEstimator(EncodingEstimator):
             more = windows_for(inputs.bank, _array_of(unlabelled) if cut is None else cut.windows)
         return {
             "inputs": inputs.of_samples(windows),
-            "prepare": inputs.prepared,
+            "prepare": partial(inputs.prepared, groups=groups),
             "unlabelled": None if more is None else inputs.cells(more),
             "given": GivenRows(windows, more, places=np.zeros(0, int), ties=ties),
         }
@@ -292,12 +298,17 @@ class WindowEstimator(EncodingEstimator):
         self.__dict__.pop("_inputs", None)
 
     def _refit(
-        self, sets: list[WindowSet], y: np.ndarray, groups: Any = None, unlabelled: Any = None
+        self,
+        sets: list[WindowSet],
+        y: np.ndarray,
+        groups: Any = None,
+        unlabelled: Any = None,
+        detection: Any = None,
     ) -> None:
-        """Train the same points on the windows of `sets`."""
+        """Train the same points on the windows of `sets`. A `detection` checks them in events."""
         windows = np.concatenate([each.windows for each in sets])
         inputs, bank = self._inputs, self._inputs.bank
-        more = self._keywords(inputs, windows, unlabelled)
+        more = self._keywords(inputs, windows, unlabelled) | {"detection": detection}
         self.search_ = copy(self.search_)._refit(inputs.cells(windows), y, groups=groups, **more)
         self._training_summary = _summary_of(windows, bank)
         self._select(self.point_index_)
@@ -423,6 +434,7 @@ class WindowClassifier(DetectingMixin, EncodingClassifier, WindowEstimator):
         if has_time and search.stop_reason_ == "n_generations" and (more := data.with_mistakes()):
             rows = self._inputs.cells(more.windows), more.y, more.weights, more.groups
             keywords = self._keywords(self._inputs, more.windows, unlabelled)
+            keywords["detection"] = data.detection
             with suppress(KeyboardInterrupt):  # the models are whole without it
                 vars(search).update(vars(copy(search)._refit(*rows, **keywords)))
         return bank

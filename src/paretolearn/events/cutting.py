@@ -122,10 +122,11 @@ def _labels_at(source: Source, stream: Stream, middles: np.ndarray) -> np.ndarra
     events, distances = _nearest_events(source, stream, middles)
     is_edge = (labels != NO_CLASS) & (source.is_event[labels] | (distances < length / 2))
     labels = np.where(is_edge, source.busy, labels)
-    # Samples with no class may hide an event, so none may be near the middle of a background.
+    # Samples with no class may hide an event, whose middle must not be near that of a background.
     unknown = stream.runs[stream.runs["label"] == NO_CLASS]
-    n_begun = np.searchsorted(unknown["start"], middles + _EDGE * length)
-    n_over = np.searchsorted(unknown["stop"], middles - _EDGE * length, "right")
+    reach = max(_EDGE * length - source.shortest_event / 2, 1)
+    n_begun = np.searchsorted(unknown["start"], middles + reach)
+    n_over = np.searchsorted(unknown["stop"], middles - reach, "right")
     labels[(n_begun > n_over) | (distances < _EDGE * length - 0.5)] = NO_CLASS
     return np.where(distances <= _NEAR * length + 0.5, events, labels)
 

@@ -26,6 +26,7 @@ _GAPS = (0.25, 1.5)
 _TAKES_IN_A_STREAM = 64
 _LOUDEST_NOISE = 0.25  # the usual deviation of the noise, over that of an event
 _SHARE_IN_ONE_WINDOW = 0.6
+_FEW = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +116,18 @@ class Source:
 
     @property
     def n_events(self) -> int:
-        labels = np.concatenate(self.runs)["label"]
-        return int(self.is_event[labels[labels != NO_CLASS]].sum())
+        return len(self._event_sizes)
+
+    @cached_property
+    def shortest_event(self) -> float:
+        """In samples, leaving out a few very short ones."""
+        return float(np.quantile(self._event_sizes, _FEW)) if self.n_events else 0
+
+    @cached_property
+    def _event_sizes(self) -> np.ndarray:
+        runs = np.concatenate(self.runs)
+        events = runs[(runs["label"] != NO_CLASS) & self.is_event[runs["label"]]]
+        return events["stop"] - events["start"]
 
     @cached_property
     def is_joined(self) -> np.ndarray:
@@ -178,9 +189,11 @@ class Source:
     def _with_gaps(
         self, numbers: np.ndarray, noise: list[np.ndarray], is_clean: bool, rng: Generator
     ) -> Stream:
-        """In a gap, each channel glides from one take's last level to the next one's first.
+        """In a gap, each channel goes from one take's last level to the next one's first.
 
-        A step there would give the events away. The runs are gaps and takes in turn.
+        A step at a take's end would give the events away, so that happens about the gap's middle.
+        It may be slow or sudden, as when a sensor is turned or put down. The runs are gaps and
+        takes in turn.
         """
         takes = [self._located(number) for number in numbers]
         firsts, lasts = zip(*(_levels_at_ends(t.samples, self.length) for t in takes), strict=True)
@@ -191,7 +204,9 @@ class Source:
             zip(sizes, [firsts[0], *lasts], [*firsts, lasts[-1]], strict=True)
         ):
             run = _run(0, size, self.quiet, numbers[min(place, len(takes) - 1)], self.length)
-            glide = np.linspace(before, after, size, axis=1, dtype=np.float32)
+            reach = (size * rng.random() ** 2 + 1) / 2
+            shares = np.interp(np.arange(size), [size / 2 - reach, size / 2 + reach], [0, 1])
+            glide = before[:, None] + np.outer(after - before, shares)
             parts += [Stream(glide, np.array([run], RUN)), *takes[place : place + 1]]
         stream, time = _concatenated(parts), 0
         while noise and time < len(stream):

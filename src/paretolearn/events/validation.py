@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paretolearn.compact.fitting import Outcome, Trained
+from paretolearn.compact.front import allowed_for_stored
 from paretolearn.evaluation.event_curves import Trigger
 from paretolearn.evaluation.splitting import sample_rows
 from paretolearn.evaluation.uncertainty import validated
@@ -18,6 +19,7 @@ from paretolearn.events.streams import Source, Stream
 from paretolearn.events.tuning import Replay
 from paretolearn.pareto.front import Front, front_order, take
 from paretolearn.program.ops.firing import Firing
+from paretolearn.program.program import Program
 from paretolearn.search.driver import Driver
 
 # Of the samples in all windows of the streams. The first few are read however late it is.
@@ -51,7 +53,7 @@ class Detection:
     Attributes
     ----------
     held_out : callable
-        From the positions of each fold's held-out windows.
+        From the positions of each fold's held-out windows. For events, none stands for all folds.
     mistakes : Labelled or None
         Once it has `validated` a front of events: windows on which the best points fired falsely.
     """
@@ -70,24 +72,31 @@ class Detection:
 
         The front in `Trained` stays in windows, since further training is checked against that.
         """
-        held_out = self.held_out([each.test for each in found.sets])
-        replays = self._replays(found, held_out, driver)
-        tracked = driver.progress.track(replays, "Tuning the firing rule", len(replays))
-        curves = [each.curve(each.tuned(self.trigger), held_out.groups) for each in tracked]
+        held_out, of_events = self.held_out([each.test for each in found.sets]), self._is_of_events
+        stored = [model.program for model in found.trained.models] * of_events
+        of_folds = [
+            [*(point.of_folds[fold] for point in found.points), *stored]
+            for fold in range(len(held_out.takes))
+        ]
+        replays, n_points = self._replays(of_folds, held_out, driver), len(found.points)
+        pairs = zip_longest(replays[:n_points], replays[n_points:])
+        tracked = driver.progress.track(pairs, "Tuning the firing rule", n_points)
+        replays, triggers = zip(*(self._tuned(*pair) for pair in tracked), strict=True)  # type: ignore[assignment]
+        curves = [r.curve(t, held_out.groups) for r, t in zip(replays, triggers, strict=True)]
         summaries = [
             replace(summary, events=curve)
             for summary, curve in zip(found.trained.summaries, curves, strict=True)
         ]
-        if all(self.trigger.is_event):
+        if not of_events:
             return replace(found.trained, summaries=summaries), front
 
-        outcomes = [replay.outcome(c.trigger) for replay, c in zip(replays, curves, strict=True)]
+        outcomes = [r.outcome(t) for r, t in zip(replays, triggers, strict=True)]
         estimates = [outcome.estimate(held_out.groups) for outcome in outcomes]
         front = _in_events(front, [estimate.loss for estimate in estimates])
         kept = front_order(front.objectives, front.sizes).tolist()
         best = sorted(kept, key=lambda point: estimates[point].loss)[:_POINTS_TO_LEARN_FROM]
         self.mistakes = _mistakes(
-            held_out, [(replays[point], curves[point].trigger) for point in best], driver.seed
+            held_out, [(replays[point], triggers[point]) for point in best], driver.seed
         )
         trained = replace(
             found.trained,
@@ -97,13 +106,48 @@ class Detection:
         )
         return trained, validated(take(front, kept), [estimates[point] for point in kept])
 
-    def _replays(self, found: Outcome, held_out: HeldOut, driver: Driver) -> list[Replay]:
-        """For each point, its folds' models along their own held-out streams."""
-        source, streams, heard = held_out.source, [], []
-        of_folds = [
-            [self.trigger.set_in(point.of_folds[fold]) for point in found.points]
-            for fold in range(len(held_out.takes))
+    def checked(self, new: Trained, old: Trained, errors: np.ndarray, driver: Driver) -> Trained:
+        """`new`, with the `old` model for each that fires worse than its validated `errors`."""
+        held_out = self.held_out(())
+        programs = [model.program for model in new.models]
+        replays = self._replays([programs] * len(held_out.takes), held_out, driver)
+        kept = [
+            new if _is_as_good(replay.outcome(summary.events.trigger).error, error) else old  # type: ignore[union-attr]
+            for replay, summary, error in zip(replays, old.summaries, errors, strict=True)
         ]
+        return replace(
+            new,
+            models=[each.models[point] for point, each in enumerate(kept)],
+            summaries=[each.summaries[point] for point, each in enumerate(kept)],
+        )
+
+    @property
+    def _is_of_events(self) -> bool:
+        return not all(self.trigger.is_event)
+
+    def _tuned(self, of_folds: Replay, stored: Replay | None) -> tuple[Replay, Trigger]:
+        """A point's trigger, and the replay whose figures the front states.
+
+        Those are the folds', unless the stored model does worse on streams that it learned from.
+        Its windows were checked, but it may still answer wrongly between them, as an event comes
+        into view. Its own best trigger then competes too.
+        """
+        trigger = of_folds.tuned(self.trigger)
+        if not stored or _is_as_good(*(r.outcome(trigger).error for r in (stored, of_folds))):
+            return of_folds, trigger
+
+        def error(pair: tuple[Replay, Trigger]) -> float:
+            return pair[0].outcome(pair[1]).error
+
+        triggers = trigger, stored.tuned(self.trigger)
+        return min((max((of_folds, t), (stored, t), key=error) for t in triggers), key=error)
+
+    def _replays(
+        self, programs: list[list[Program]], held_out: HeldOut, driver: Driver
+    ) -> list[Replay]:
+        """One for each position in the folds' lists of `programs`, along their held-out streams."""
+        source, streams, heard = held_out.source, [], []
+        of_folds = [[*map(self.trigger.set_in, own)] for own in programs]
         most = _VALUES_FOR_EVENTS if source.background else _VALUES_FOR_STATES
         waiting, n_values = held_out.streams(driver.seed), 0
 
@@ -127,6 +171,10 @@ class Detection:
             Replay(truth, [each[point] for each in heard[: len(streams)]], reader.hop, reader.delay)
             for point, reader in enumerate(readers)
         ]
+
+
+def _is_as_good(error: float, validated: float) -> bool:
+    return bool(error <= allowed_for_stored(np.array(validated), whole_mistake=1))
 
 
 def _in_events(front: Front, errors: list[float]) -> Front:
