@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -127,15 +128,15 @@ def selections_compared(train, test, limits: dict, seed: int) -> dict:
     targets, samples = task.targets(task.encode(train.y)), inputs.of_samples(windows)
     labelled = examples_of(inputs.cells(windows), samples, targets, task, None)
     data = TrainingData(task, labelled, samples, Recipe(), task.decision, seed=seed)
-    chooser = inputs.chooser(
-        data, splits_of(None, windows, train.y, train.groups, seed), train.groups
-    )
+    if train.groups is not None:
+        data = replace(data, groups=np.unique(train.groups, return_inverse=True)[1])
+    chooser = inputs.chooser(data, splits_of(None, windows, train.y, train.groups, seed))
     everything, settings = len(chooser.splits) - 1, chooser.tuned(ladders_for(STRENGTHS))
     bank, imitation, logits = chooser.taught(everything, settings)
     problem = chooser.subproblems(everything, imitation)[0]
     selected([problem], 1, seed)  # so that no compiling is timed
-    sets, seconds = timed(
-        selected, [problem], chooser.most_generations, seed, clock=time.process_time
+    sets, seconds = timed(  # a copy, which has to find its own start
+        selected, [replace(problem)], chooser.most_generations, seed, clock=time.process_time
     )
     gram, forward, end = problem.gram, [], time.process_time() + seconds
     while time.process_time() < end:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
@@ -228,6 +229,9 @@ class CompactEstimator(DriftMixin, ExplainingMixin, KeepsSplits, SearchEstimator
             driver.depend_on("cv", splits)
             data, teachers = supervision.added_to(data, unlabelled, driver, splits if has_y else ())
             if prepare:
+                data = replace(
+                    data, groups=None if groups is None else pd.factorize(np.asarray(groups))[0]
+                )
                 data, teachers = prepare(data, teachers, splits, driver)
                 self.n_features_in_ = len(data.inputs)
             platform = arguments.platform_of(self.device, data, detection and detection.room)

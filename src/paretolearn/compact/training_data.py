@@ -83,6 +83,8 @@ class TrainingData:
         What the user should know of the targets.
     selections : tuple of Selection
         If features are costly to compute, one for each fold and last one for all rows.
+    groups : ndarray of int, or None
+        For windows, the group of each from 0. Those of one recording or person are much alike.
     """
 
     task: Supervised
@@ -97,6 +99,7 @@ class TrainingData:
     ties: Ties | None = None
     notes: tuple[str, ...] = ()
     selections: tuple[Selection, ...] = ()
+    groups: np.ndarray | None = None
 
     def generator(self, stream: Stream, *task: int) -> Generator:
         return np.random.default_rng([self.seed, stream, *task])

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -148,7 +147,7 @@ class WindowEstimator(EncodingEstimator):
             streaming=data.is_stream,
             may_shift=not data.detection or all(data.detection.trigger.is_event),
         )
-        more = self._keywords(inputs, data.windows, unlabelled, data.ties, data.groups)
+        more = self._keywords(inputs, data.windows, unlabelled, data.ties)
         given = data.y if has_y else None
         search._fit(
             inputs.cells(data.windows),
@@ -266,12 +265,7 @@ class WindowEstimator(EncodingEstimator):
         return cut_like(X, self._cutting_for_samples(cutting) if by_sample else cutting, reader)
 
     def _keywords(
-        self,
-        inputs: WindowInputs,
-        windows: np.ndarray,
-        unlabelled: Any,
-        ties: Ties | None = None,
-        groups: Any = None,
+        self, inputs: WindowInputs, windows: np.ndarray, unlabelled: Any, ties: Ties | None = None
     ) -> dict[str, Any]:
         """For the search's `_fit` and `_refit`."""
         more = None
@@ -280,7 +274,7 @@ class WindowEstimator(EncodingEstimator):
             more = windows_for(inputs.bank, _array_of(unlabelled) if cut is None else cut.windows)
         return {
             "inputs": inputs.of_samples(windows),
-            "prepare": partial(inputs.prepared, groups=groups),
+            "prepare": inputs.prepared,
             "unlabelled": None if more is None else inputs.cells(more),
             "given": GivenRows(windows, more, places=np.zeros(0, int), ties=ties),
         }

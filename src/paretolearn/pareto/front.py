@@ -11,8 +11,9 @@ import pandas as pd
 from paretolearn.pareto.costs import COSTS, CYCLES, FEATURES, LEARNERS, RAM, Cost
 
 STANDARD_ERRORS_TO_TELL = 1.645  # a one-sided test at the 5% level
-# With fewer groups than this, that test cannot tell even a far worse point from the best.
-_ENOUGH_PARTS, _TOLERANCE_WITH_FEW_PARTS = 10, 0.1
+ENOUGH_GROUPS = 10
+"""With fewer, a paired test cannot tell even a far worse point from the best."""
+_TOLERANCE_WITH_FEW_GROUPS = 0.1
 
 
 def non_dominated(objectives: np.ndarray) -> np.ndarray:
@@ -172,8 +173,8 @@ def choose(
     slack: Any = (tolerance or 0) * abs(losses.min())
     if tolerance is None and errors is not None:
         slack = STANDARD_ERRORS_TO_TELL * errors[points]
-        if front.n_parts and front.n_parts < _ENOUGH_PARTS:
-            slack = np.minimum(slack, _TOLERANCE_WITH_FEW_PARTS * abs(losses.min()))
+        if front.n_parts and front.n_parts < ENOUGH_GROUPS:
+            slack = np.minimum(slack, _TOLERANCE_WITH_FEW_GROUPS * abs(losses.min()))
     close = losses <= losses.min() + slack
     points, losses = points[close], losses[close]
     return int(points[np.lexsort((losses, front.sizes[points]))[0]])

@@ -38,7 +38,7 @@ class Imitation:
         ample, evenly = limits[0], self._loss()
         first = self._best_beside([], evenly, ample)[: math.ceil(_SHARE_FOR_THE_DRAFT * most)]
         drafted = Subproblem(evenly.gram(first), self.costs.only(first), ample)
-        draft = first[drafted.greedy()]
+        draft = first[drafted.start]
 
         def widened(loss: Reconstruction) -> Subproblem:
             others = self._best_beside(draft, loss, ample)
@@ -51,7 +51,7 @@ class Imitation:
                 emphasis = _WEIGHT_OF_AN_EASY_ROW + doubts / doubts.mean()
                 problem = widened(self._loss(emphasis.astype(np.float32)))
                 # A very small set may win the hard rows only by giving up the easy ones.
-                own = self._linear_losses(problem.gram.features[problem.greedy()], rng)
+                own = self._linear_losses(problem.gram.features[problem.start], rng)
                 if self.rows.weights @ own < self.rows.weights @ losses:
                     return [problem, *(replace(drafted, limits=each) for each in limits[1:])]
         problem = widened(evenly)

@@ -82,8 +82,6 @@ class Chooser:
         The last is of all labelled windows.
     limits : ndarray of shape (n_orders, 3)
         The flash, RAM and cycles that each set of features may take, by `costs`.
-    groups : ndarray of int, optional
-        Of each labelled window, from 0.
     """
 
     data: TrainingData
@@ -95,7 +93,6 @@ class Chooser:
     n_copies: int
     most_rows: int
     most_generations: int
-    groups: np.ndarray | None = None
 
     def copies(self, number: int, settings: Settings) -> Copies:
         """The same each time, so that they need not be kept."""
@@ -148,8 +145,8 @@ class Chooser:
         weights[sample] = real.weights
         sources = np.append(rows, copies.sources[: copies.n_training])
         taught = Examples(values, self._answers(scores, real.prior), weights[sources], real.loss)
-        if self.groups is not None:  # the unlabelled windows are one more
-            exaggerate_groups(taught, np.append(self.groups, -1).take(sources, mode="clip"))
+        if (groups := self.data.groups) is not None:  # the unlabelled windows are one more
+            exaggerate_groups(taught, np.append(groups, -1).take(sources, mode="clip"))
         return bank, Imitation(taught, scores, self.costs), logits
 
     def subproblems(self, number: int, imitation: Imitation) -> list[Subproblem]:
@@ -158,18 +155,20 @@ class Chooser:
 
     def tuned(self, ladders: dict[str, tuple[float, ...]]) -> Settings:
         """On samples of the folds, with some of the filters."""
-        features, small = self.bank.features, []
+        features, groups, small = self.bank.features, self.data.groups, []
+        tested: list[int] = []
         scans = [*dict.fromkeys(f.scan for f in features if isinstance(f, FilterCount))]
         left_out = {*scans} - {*scans[:: 1 + self.bank.width // _TRIAL_FEATURES]}
         bank = self.bank.only(i for i in self._unthinned if features[i].scan not in left_out)
         for number, (_, test) in enumerate(self.splits[:-1][:3]):
             rng = self._generator(_TRIAL, number)
-            sides = (rng.permutation(rows)[:_TRIAL_ROWS] for rows in (self._sample(number), test))
+            sides = [rng.permutation(rows)[:_TRIAL_ROWS] for rows in (self._sample(number), test)]
             train, held_out = map(self._labelled, sides)
+            tested.extend(sides[1])
             n_copies = min(self.n_copies // 5, _TRIAL_COPIES)
             own = with_thresholds(bank, train.rows, rng)
             small.append(Trial(own, train, held_out, n_copies, int(rng.integers(2**31))))
-        return tuned(small, ladders)
+        return tuned(small, ladders, None if groups is None else groups[tested])
 
     def _answers(self, deviations: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """The teacher's, as targets. Mixed and unlabelled windows have no others."""

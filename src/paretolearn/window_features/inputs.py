@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 
 from paretolearn.compact.convolutions.signals import Signals
@@ -37,7 +36,7 @@ _MOST_FILTERS, _FILTERS_FOR_A_SAMPLE = 900, 9
 # A filter's further thresholds cost a chip little, so it gets as many as the fit has time for.
 _THRESHOLDS_TIMES_WINDOWS, _FEWEST_THRESHOLDS, _MOST_THRESHOLDS = 33_000, 3, 7
 _MOST_COPIES, _COPIES_FOR_A_WINDOW, _MOST_COPIED_VALUES = 4500, 40, 2**23
-_MOST_WINDOWS, _FEWER_COPIES = 6000, 3000
+_ENOUGH_WINDOWS, _COPIES_BESIDE_ENOUGH = 6000, 3000  # real windows take the place of some copies
 _MOST_ROWS = 6000
 _MOST_GENERATIONS, _ROWS_FOR_A_GENERATION = 40, 20
 _FILTERS_IN_A_HURRY, _ROWS_IN_A_HURRY = 60, 400
@@ -132,19 +131,14 @@ class WindowInputs:
         return Inputs.of_numbers(windows[0].size, signals=signals)
 
     def prepared(
-        self,
-        data: TrainingData,
-        teachers: Teachers,
-        splits: Sequence[Split],
-        driver: Driver,
-        groups: Any = None,
+        self, data: TrainingData, teachers: Teachers, splits: Sequence[Split], driver: Driver
     ) -> tuple[TrainingData, Teachers]:
         """`data` with the features that the folds choose, and `teachers` with the whole bank's.
 
         Each fold chooses on its own training windows, and the stored models get a choice on all.
         With features that are already `chosen`, only the teacher and its copies are made anew.
         """
-        chooser = self.chooser(data, splits, groups)
+        chooser = self.chooser(data, splits)
         ladders = ladders_for(self.augmentations if chooser.n_copies else ())
         settings, choices = self.chosen.settings if self.chosen else defaults_of(ladders), []
         memo, numbers = driver.memo("features"), range(len(chooser.splits))
@@ -164,7 +158,7 @@ class WindowInputs:
         if not choices:
             driver.notes.append("For lack of time, the features are chosen on a few windows.")
             driver.stop_storing()
-            chooser = self.chooser(data, splits, groups, is_hurried=True)
+            chooser = self.chooser(data, splits, is_hurried=True)
             choices = [_choice(chooser, (number, settings)) for number in numbers]
         data = self._with_features(chooser, [Choice(*each) for each in choices], settings)
         built_in = data.recipe.teachers or TEACHERS
@@ -174,18 +168,14 @@ class WindowInputs:
         return data, (*users, _OF_THE_BANK, *built_in)
 
     def chooser(
-        self,
-        data: TrainingData,
-        splits: Sequence[Split],
-        groups: Any = None,
-        is_hurried: bool = False,
+        self, data: TrainingData, splits: Sequence[Split], is_hurried: bool = False
     ) -> Chooser:
         rng, n_rows = data.generator(Stream.COSTLY_INPUTS), len(data.labelled.targets)
         parts = [part for part in (data.labelled.rows, data.unlabelled) if part is not None]
         windows = np.vstack([dense(part).astype(np.int16) for part in parts])
         windows = windows.reshape(-1, *self.bank.shape)
         n_copies = min(_COPIES_FOR_A_WINDOW * n_rows, _MOST_COPIED_VALUES // windows[0].size)
-        n_copies = min(n_copies, _MOST_COPIES, max(_MOST_WINDOWS - n_rows, _FEWER_COPIES))
+        n_copies = min(n_copies, _MOST_COPIES, max(_ENOUGH_WINDOWS - n_rows, _COPIES_BESIDE_ENOUGH))
         n_filters = min(_MOST_FILTERS, _FILTERS_FOR_A_SAMPLE * self.bank.length)
         n_thresholds = min(_THRESHOLDS_TIMES_WINDOWS // (n_rows + n_copies), _MOST_THRESHOLDS)
         n_thresholds = max(n_thresholds, _FEWEST_THRESHOLDS)
@@ -211,7 +201,6 @@ class WindowInputs:
             n_copies,
             _ROWS_IN_A_HURRY if is_hurried else _MOST_ROWS,
             0 if is_hurried else min(n_rows // _ROWS_FOR_A_GENERATION, _MOST_GENERATIONS),
-            None if groups is None else pd.factorize(np.asarray(groups))[0],
         )
 
     def _limits(self, n_rows: int) -> np.ndarray:

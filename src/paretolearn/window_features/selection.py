@@ -121,6 +121,11 @@ class Subproblem:
         both = self, replace(self, expected=self.costs.amortised(self.limits))
         return np.sort(min((each.grown(rng=rng) or self.cheapest for each in both), key=self.loss))
 
+    @cached_property
+    def start(self) -> np.ndarray:
+        """The plain `greedy` set, which a search starts from."""
+        return self.greedy()
+
     def grown(self, start: Chosen = (), rng: Generator | None = None) -> list[int]:
         """Forward selection until nothing more fits."""
         return self._grown(start, rng, self.limits, len(self.gram))
@@ -203,7 +208,7 @@ def selected(
     subproblems: Sequence[Subproblem], most_generations: int, seed: int
 ) -> list[np.ndarray]:
     """The best set for each. They share their rows and costs. With no generations it is greedy."""
-    starts = [each.greedy() for each in subproblems]
+    starts = [each.start for each in subproblems]
     problem = PricedProblem(
         Workers(subproblems[0].gram, n_jobs=1),
         np.array([*map(len, starts)]),

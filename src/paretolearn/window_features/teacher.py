@@ -137,8 +137,13 @@ def defaults_of(ladders: Mapping[str, tuple[float, ...]]) -> Settings:
     return {name: values[:2][-1] for name, values in ladders.items()}
 
 
-def tuned(trials: Sequence[Trial], ladders: Mapping[str, tuple[float, ...]]) -> Settings:
-    """The settings that validate best. A student judges mixing, as no teacher learns by it."""
+def tuned(
+    trials: Sequence[Trial], ladders: Mapping[str, tuple[float, ...]], groups: np.ndarray | None
+) -> Settings:
+    """The settings that validate best. A student judges mixing, as no teacher learns by it.
+
+    `groups` are those of the trials' held-out windows.
+    """
     tests = [trial.test for trial in trials]
     held_out = joined(tests, [test.targets for test in tests])
     frequencies = np.vstack([np.tile(t.train.prior_scores, (len(t.test.rows), 1)) for t in trials])
@@ -151,8 +156,10 @@ def tuned(trials: Sequence[Trial], ladders: Mapping[str, tuple[float, ...]]) -> 
         return Result(settings, held_out.weights * losses, logits)
 
     of_teacher = {name: values for name, values in ladders.items() if name != "mix"}
-    best = climbed(result(defaults_of(ladders), False), of_teacher, lambda s: result(s, False))
+    best = climbed(
+        result(defaults_of(ladders), False), of_teacher, lambda s: result(s, False), groups
+    )
     if len(ladders["mix"]) > 1:
         of_mix = {"mix": ladders["mix"]}
-        best = climbed(result(best.settings, True), of_mix, lambda s: result(s, True))
+        best = climbed(result(best.settings, True), of_mix, lambda s: result(s, True), groups)
     return best.settings

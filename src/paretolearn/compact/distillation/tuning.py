@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 from scipy.optimize import Bounds, minimize
 
 from paretolearn.compact.distillation.distillation_set import DistillationSet
@@ -20,6 +22,7 @@ from paretolearn.compact.examples import Examples
 from paretolearn.compact.networks.shape import Shape
 from paretolearn.compact.networks.training import Weights, train
 from paretolearn.compact.training_data import Stream
+from paretolearn.pareto.front import ENOUGH_GROUPS
 from paretolearn.search.driver import Driver
 
 ROWS_TO_TUNE_ON = 400
@@ -49,23 +52,35 @@ class Result(NamedTuple):
     losses: np.ndarray
     logits: np.ndarray
 
-    def beats(self, other: "Result") -> bool:
-        """By more than a standard error, since few rows would else choose by luck."""
+    def beats(self, other: "Result", groups: np.ndarray | None = None) -> bool:
+        """By more than a standard error, since few rows would else choose by luck.
+
+        The rows of one of `groups` count as one piece of evidence. A few of those must pass a t
+        test, since their standard error is itself unsure, and a single one shows nothing.
+        """
         gains = other.losses - self.losses
-        return gains.mean() > max(
-            gains.std() / len(gains) ** 0.5, _LEAST_GAIN * other.losses.mean()
-        )
+        margin = gains.std() / len(gains) ** 0.5
+        if groups is not None:
+            influences = pd.Series(gains - gains.mean()).groupby(groups).sum() / len(gains)
+            if (n_groups := len(influences)) < 2:
+                return False
+            margin = (np.square(influences).sum() * n_groups / (n_groups - 1)) ** 0.5
+            margin *= stats.t.ppf(0.95, n_groups - 1) if n_groups < ENOUGH_GROUPS else 1
+        return gains.mean() > max(margin, _LEAST_GAIN * other.losses.mean())
 
 
 def climbed(
-    best: Result, values: Mapping[str, tuple[float, ...]], result_of: Callable[[Settings], Result]
+    best: Result,
+    values: Mapping[str, tuple[float, ...]],
+    result_of: Callable[[Settings], Result],
+    groups: np.ndarray | None = None,
 ) -> Result:
     """Move each setting in turn along its `values`, for as long as that is clearly better."""
     for name, ladder in values.items():
         place = ladder.index(best.settings[name])
         for way in (ladder[:place][::-1], ladder[place + 1 :]):
             for value in way:
-                if not (result := result_of(best.settings | {name: value})).beats(best):
+                if not (result := result_of(best.settings | {name: value})).beats(best, groups):
                     break
                 best = result
             if best.settings[name] != ladder[place]:
@@ -95,7 +110,7 @@ def _tuned_teachers(folds: list[Fold], teachers: Teachers, driver: Driver) -> Tu
     if with_logs[0].scaling.shifts.any():
         quickest = dict.fromkeys(numbers[-_N_FOR_LOGS:])
         plain, logged = (min(results(quickest, each).values(), key=_loss) for each in (False, True))
-        logs = bool(logged.beats(plain))
+        logs = bool(logged.beats(plain, _groups(folds)))
     found = results(dict.fromkeys(numbers), logs)
     shares, least = _shares_of_blend(folds, found), min(map(_loss, found.values()))
     near = [n for n in numbers if _loss(found[n]) <= _NEAR * least]
@@ -142,7 +157,9 @@ def _result(
         return Result(settings, held_out.weights * losses, logits)
 
     return tuple(
-        climbed(start, teacher.settings, result_of) if start else result_of(teacher.defaults)
+        climbed(start, teacher.settings, result_of, _groups(folds))
+        if start
+        else result_of(teacher.defaults)
     )
 
 
@@ -158,6 +175,12 @@ def _held_out(folds: list[Fold]) -> Examples:
     return folds[0].data.labelled[np.concatenate([fold.test for fold in folds])]
 
 
+def _groups(folds: list[Fold] | list[DistillationSet]) -> np.ndarray | None:
+    """Those of the held-out rows."""
+    groups = folds[0].data.groups
+    return None if groups is None else groups[np.concatenate([fold.test for fold in folds])]
+
+
 def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
     """How far students should trust the teachers, and their penalty, as a small network finds."""
     held_out = sets[0].data.labelled[np.concatenate([each.test for each in sets])]
@@ -171,7 +194,7 @@ def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
     start = {name: getattr(sets[0].tuning, name) for name in values}
     if sets[0].has_costly_inputs:
         values["decay"], start["decay"] = _DECAYS_FOR_CHOSEN_INPUTS, _DECAYS_FOR_CHOSEN_INPUTS[2]
-    best = climbed(result_of(start), values, result_of)
+    best = climbed(result_of(start), values, result_of, _groups(sets))
     if not held_out.loss.has_dispersion:
         return best.settings
     guessing = held_out.mean_loss(np.tile(held_out.prior_scores, (len(best.losses), 1)))
