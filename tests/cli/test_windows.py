@@ -12,8 +12,9 @@ from tests.signals.samples import motifs, recordings
 
 
 def test_from_recordings_to_an_answer_for_each_window(cli):
-    recordings().to_csv("train.csv", index=False)
-    new = recordings(1, 70, seed=1)
+    # The drift is so loud that no feature of the two channels' mean can be of use.
+    train, new = (each.eval("drift = 30 * drift") for each in (recordings(), recordings(1, 70, 1)))
+    train.to_csv("train.csv", index=False)
     new.drop(columns="kind").to_csv("new.csv", index=False)
     line = "fit train.csv --window 32 --recording take --max-size 100 --score f1_macro --refit"
     line += " --unlabelled new.csv"

@@ -178,3 +178,15 @@ def test_a_setting_moves_only_while_it_clearly_gains():
 
     assert climbed(result_of({"x": 3}), {"x": (1, 2, 3, 4, 5)}, result_of).settings == {"x": 2}
     assert tried == [3, 2, 1]
+
+
+def test_the_rows_of_a_group_count_as_one_piece_of_evidence():
+    groups, held = np.arange(900) % 3, Result({}, np.full(900, 2.0), None)
+
+    def gaining(*of_groups):
+        return Result({}, held.losses - np.array(of_groups)[groups], None)
+
+    assert gaining(0.9, 0.1, -0.1).beats(held)
+    assert not gaining(0.9, 0.1, -0.1).beats(held, groups)
+    assert gaining(0.4, 0.3, 0.2).beats(held, groups)
+    assert not gaining(0.4, 0.3, 0.2).beats(held, np.zeros(900, int))

@@ -30,6 +30,7 @@ def test_training_again_never_replaces_a_model_by_one_that_fires_worse(monkeypat
         return replace(trained, models=trained.models[:1] * len(trained.models))
 
     given = []
+    monkeypatch.setattr(EventWindows, "with_mistakes", lambda windows: windows)
     monkeypatch.setattr(estimator, "trained_further", with_the_smallest_model)
     model, (trained,) = fitted(), given
     assert model.front_.sizes[-1] == trained.front.sizes[-1] > trained.front.sizes[0]

@@ -105,13 +105,13 @@ def test_a_mixed_copy_is_mostly_its_source_and_a_rotated_one_keeps_its_magnitude
     assert np.abs(copies[:, 0] - windows[sources, 0]).mean() > 1000
 
 
-def chooser_of(windows, y, inputs=None):
+def chooser_of(windows, y, inputs=None, groups=None):
     """The first half of the windows train."""
     inputs = inputs or WindowInputs.of(CompactClassifier(300), windows, "abc"[: windows.shape[1]])
     task, cells = task_of(y), inputs.cells(windows)
     labelled = Examples(cells, task.targets(task.encode(y)), np.ones(len(y), np.float32), task.loss)
     data = TrainingData(task, labelled, Inputs.of_numbers(cells.shape[1]), Recipe(), task.decision)
-    return inputs.chooser(data, [np.split(np.arange(len(y)), 2)])
+    return inputs.chooser(replace(data, groups=groups), [np.split(np.arange(len(y)), 2)])
 
 
 def test_a_folds_thresholds_teacher_and_choice_do_not_depend_on_its_held_out_windows():
@@ -128,10 +128,11 @@ def test_a_folds_thresholds_teacher_and_choice_do_not_depend_on_its_held_out_win
     np.testing.assert_array_equal(*(each.synthetic_logits[:n_copies] for each in (first, second)))
 
 
+@pytest.mark.parametrize("groups", [None, np.arange(200) // 25])
 @pytest.mark.parametrize("kind", ["shift", "scale"])
-def test_validation_turns_down_an_augmentation_that_changes_the_class(kind):
+def test_validation_turns_down_an_augmentation_that_changes_the_class(kind, groups):
     rng, y = np.random.default_rng(0), np.resize([0, 1], 200)
     places, heights = (24 + y, 500 + 0 * y) if kind == "shift" else (24 + 0 * y, 500 + 40 * y)
     bumps = heights[:, None] * np.exp(-np.square((np.arange(48) - places[:, None]) / 3))
     windows = (bumps + rng.normal(0, 60 if kind == "shift" else 10, bumps.shape)).round()[:, None]
-    assert chooser_of(windows, y).tuned(ladders_for([kind]))[kind] == 0
+    assert chooser_of(windows, y, groups=groups).tuned(ladders_for([kind]))[kind] == 0
