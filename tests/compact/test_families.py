@@ -188,5 +188,5 @@ def test_the_rows_of_a_group_count_as_one_piece_of_evidence():
 
     assert gaining(0.9, 0.1, -0.1).beats(held)
     assert not gaining(0.9, 0.1, -0.1).beats(held, groups)
-    assert gaining(0.4, 0.3, 0.2).beats(held, groups)
+    assert gaining(0.9, 0.1, 0.1).beats(held, groups)
     assert not gaining(0.4, 0.3, 0.2).beats(held, np.zeros(900, int))

@@ -55,17 +55,19 @@ class Result(NamedTuple):
     def beats(self, other: "Result", groups: np.ndarray | None = None) -> bool:
         """By more than a standard error, since few rows would else choose by luck.
 
-        The rows of one of `groups` count as one piece of evidence. A few of those must pass a t
-        test, since their standard error is itself unsure, and a single one shows nothing.
+        The rows of one of `groups` count as one piece of evidence, and a single one shows nothing.
+        Of a few, either each must gain, or together they must pass a t test.
         """
         gains = other.losses - self.losses
         margin = gains.std() / len(gains) ** 0.5
         if groups is not None:
-            influences = pd.Series(gains - gains.mean()).groupby(groups).sum() / len(gains)
-            if (n_groups := len(influences)) < 2:
+            of_groups = pd.Series(gains).groupby(groups)
+            if (n_groups := of_groups.ngroups) < 2:
                 return False
-            margin = (np.square(influences).sum() * n_groups / (n_groups - 1)) ** 0.5
-            margin *= stats.t.ppf(0.95, n_groups - 1) if n_groups < ENOUGH_GROUPS else 1
+            if n_groups == 2 or (of_groups.sum() <= 0).any():  # two would often agree by chance
+                influences = (of_groups.sum() - gains.mean() * of_groups.size()) / len(gains)
+                margin = (np.square(influences).sum() * n_groups / (n_groups - 1)) ** 0.5
+                margin *= stats.t.ppf(0.95, n_groups - 1) if n_groups < ENOUGH_GROUPS else 1
         return gains.mean() > max(margin, _LEAST_GAIN * other.losses.mean())
 
 
