@@ -72,32 +72,31 @@ class Detection:
 
         The front in `Trained` stays in windows, since further training is checked against that.
         """
-        held_out, of_events = self.held_out([each.test for each in found.sets]), self._is_of_events
-        stored = [model.program for model in found.trained.models] * of_events
-        of_folds = [
+        held_out = self.held_out([each.test for each in found.sets])
+        has_background, n_points = not all(self.trigger.is_event), len(found.points)
+        stored = [model.program for model in found.trained.models] if has_background else []
+        programs = [
             [*(point.of_folds[fold] for point in found.points), *stored]
             for fold in range(len(held_out.takes))
         ]
-        replays, n_points = self._replays(of_folds, held_out, driver), len(found.points)
+        replays = self._replays(programs, held_out, driver)
         pairs = zip_longest(replays[:n_points], replays[n_points:])
         tracked = driver.progress.track(pairs, "Tuning the firing rule", n_points)
-        replays, triggers = zip(*(self._tuned(*pair) for pair in tracked), strict=True)  # type: ignore[assignment]
-        curves = [r.curve(t, held_out.groups) for r, t in zip(replays, triggers, strict=True)]
+        tuned = [self._tuned(of_folds, of_stored) for of_folds, of_stored in tracked]
+        curves = [replay.curve(trigger, held_out.groups) for replay, trigger in tuned]
         summaries = [
             replace(summary, events=curve)
             for summary, curve in zip(found.trained.summaries, curves, strict=True)
         ]
-        if not of_events:
+        if not has_background:
             return replace(found.trained, summaries=summaries), front
 
-        outcomes = [r.outcome(t) for r, t in zip(replays, triggers, strict=True)]
+        outcomes = [replay.outcome(trigger) for replay, trigger in tuned]
         estimates = [outcome.estimate(held_out.groups) for outcome in outcomes]
         front = _in_events(front, [estimate.loss for estimate in estimates])
         kept = front_order(front.objectives, front.sizes).tolist()
         best = sorted(kept, key=lambda point: estimates[point].loss)[:_POINTS_TO_LEARN_FROM]
-        self.mistakes = _mistakes(
-            held_out, [(replays[point], triggers[point]) for point in best], driver.seed
-        )
+        self.mistakes = _mistakes(held_out, [tuned[point] for point in best], driver.seed)
         trained = replace(
             found.trained,
             front=take(found.trained.front, kept),
@@ -111,19 +110,16 @@ class Detection:
         held_out = self.held_out(())
         programs = [model.program for model in new.models]
         replays = self._replays([programs] * len(held_out.takes), held_out, driver)
+        curves: list[Any] = [summary.events for summary in old.summaries]
         kept = [
-            new if _is_as_good(replay.outcome(summary.events.trigger).error, error) else old  # type: ignore[union-attr]
-            for replay, summary, error in zip(replays, old.summaries, errors, strict=True)
+            new if _is_as_good(replay.outcome(curve.trigger).error, error) else old
+            for replay, curve, error in zip(replays, curves, errors, strict=True)
         ]
         return replace(
             new,
             models=[each.models[point] for point, each in enumerate(kept)],
             summaries=[each.summaries[point] for point, each in enumerate(kept)],
         )
-
-    @property
-    def _is_of_events(self) -> bool:
-        return not all(self.trigger.is_event)
 
     def _tuned(self, of_folds: Replay, stored: Replay | None) -> tuple[Replay, Trigger]:
         """A point's trigger, and the replay whose figures the front states.

@@ -18,9 +18,9 @@ from paretolearn.window_features.reconstruction import Reconstruction, Standard
 from paretolearn.window_features.selection import Chosen, SharedCosts, Subproblem
 
 _SHARE_FOR_THE_DRAFT = 0.4  # of the candidates
-_N_STEPS, _DECAY = 600, 0.1
-# With less doubt than the second, a few rows would take all the weight.
-_WEIGHT_OF_AN_EASY_ROW, _LEAST_MEAN_DOUBT = 0.4, 0.02
+_N_STEPS, _DECAY = 600, 0.1  # of the linear model that judges a set
+_WEIGHT_OF_AN_EASY_ROW = 0.4
+_LEAST_MEAN_DOUBT = 0.02  # with less, a few rows would take all the weight
 _CAUTION = 5
 
 
