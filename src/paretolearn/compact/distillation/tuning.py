@@ -36,7 +36,9 @@ _LEAST_SHARE_SWAPPED = 0.1
 _N_FOR_LOGS = 2
 _OF_STUDENTS = {"share_of_truth": (0.1, 0.3, 0.7), "decay": (0.001, 0.01, 0.04)}
 # Inputs that were chosen on the training rows fit those better than they will fit new ones.
-_DECAYS_FOR_CHOSEN_INPUTS = (0.01, 0.12, 0.4, 1.0)
+_DECAYS_FOR_CHOSEN_INPUTS = (0.12, 0.4, 1.0)
+# For classes a strong decay is the usual one, but it would shrink a number towards its mean.
+_DECAYS_FOR_CLASSES, _USUAL_DECAY_FOR_CLASSES = (0.01, *_DECAYS_FOR_CHOSEN_INPUTS), 0.4
 _TEMPERATURES = (1.0, 2.0)
 _MOST_EXTRA_BITS = 4
 _PILOT_INPUTS, _PILOT_UNITS = 48, 24
@@ -194,8 +196,10 @@ def tuned_students(sets: list[DistillationSet], task: tuple[()]) -> Settings:
     temperatures = tuple(dict.fromkeys(map(held_out.loss.temperature, _TEMPERATURES)))
     values = _OF_STUDENTS | {"temperature": temperatures}
     start = {name: getattr(sets[0].tuning, name) for name in values}
-    if sets[0].has_costly_inputs:
-        values["decay"], start["decay"] = _DECAYS_FOR_CHOSEN_INPUTS, _DECAYS_FOR_CHOSEN_INPUTS[2]
+    if sets[0].has_costly_inputs and held_out.loss.has_dispersion:
+        values["decay"] += _DECAYS_FOR_CHOSEN_INPUTS
+    elif sets[0].has_costly_inputs:
+        values["decay"], start["decay"] = _DECAYS_FOR_CLASSES, _USUAL_DECAY_FOR_CLASSES
     best = climbed(result_of(start), values, result_of, _groups(sets))
     if not held_out.loss.has_dispersion:
         return best.settings
