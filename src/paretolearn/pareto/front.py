@@ -173,11 +173,15 @@ def choose(
     slack: Any = (tolerance or 0) * abs(losses.min())
     if tolerance is None and errors is not None:
         slack = STANDARD_ERRORS_TO_TELL * errors[points]
-        if front.n_parts and front.n_parts < ENOUGH_GROUPS:
+        if has_few_groups(front):
             slack = np.minimum(slack, _TOLERANCE_WITH_FEW_GROUPS * abs(losses.min()))
     close = losses <= losses.min() + slack
     points, losses = points[close], losses[close]
     return int(points[np.lexsort((losses, front.sizes[points]))[0]])
+
+
+def has_few_groups(front: Front) -> bool:
+    return front.n_parts is not None and front.n_parts < ENOUGH_GROUPS
 
 
 def within_limits(

@@ -14,7 +14,7 @@ from paretolearn.events.counting import EVENT_ERROR
 from paretolearn.features.pareto.shopping import ShoppingList
 from paretolearn.features.spar.selector import SparSelector
 from paretolearn.pareto.costs import BYTES, FEATURES, FLASH, PRICE
-from paretolearn.pareto.front import Front, choose
+from paretolearn.pareto.front import Front, choose, has_few_groups
 from paretolearn.report import alarms, rivals, rules
 from paretolearn.report.units import Measure
 
@@ -220,9 +220,10 @@ def _why_default(run: Run) -> str:
         return f"It is the knee of the front, past which the {loss_title(front)} falls slowly."
     rival = f"the best{within}, {_named(run, best)}"
     if tolerance is None:
+        near = ", and is at most a tenth" if has_few_groups(front) else ""
         return (
             f"It is the cheapest that cannot be told from {rival}: the difference in "
-            f"{loss_title(front)} could be chance."
+            f"{loss_title(front)} could be chance{near}."
         )
     return (
         f"It is the cheapest whose {loss_title(front)} is within {100 * tolerance:g}% of {rival}."
