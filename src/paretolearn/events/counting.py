@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from paretolearn.evaluation.uncertainty import Estimate
-from paretolearn.events.streams import NO_CLASS, Stream, runs_in_turn
+from paretolearn.events.streams import NO_CLASS, Stream, events_among, runs_in_turn
 from paretolearn.runtime.compiled import compiled
 
 EVENT_ERROR = "1 - event F1"
@@ -54,8 +54,7 @@ class Truth:
 
     @cached_property
     def events(self) -> np.ndarray:
-        labels = self.runs["label"]
-        return self.runs[(labels != NO_CLASS) & self.is_event[labels]]
+        return events_among(self.runs, self.is_event)
 
     @cached_property
     def _columns(self) -> tuple[np.ndarray, ...]:

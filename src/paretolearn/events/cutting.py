@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from paretolearn.events.streams import NO_CLASS, Source, Stream
+from paretolearn.events.streams import NO_CLASS, Source, Stream, events_among
 
 # In windows, from the middle of an event to that of a window. Between the first two, either
 # answer will do: a model that had to tell such near windows apart would spend its bytes on that.
@@ -105,7 +105,7 @@ def _middles(
     takes = stream.runs[1::2] if source.is_joined[stream.runs["take"][0]] else stream.runs[:0]
     for take in takes[takes["label"] == source.busy]:
         found.append(take["middle"] + spread(-_EDGE * length, _EDGE * length, 2 * n_edges))
-    for event in _events_of(source, stream):
+    for event in events_among(stream.runs, source.is_event):
         middle, slack = event["middle"], event["slack"]
         reach = slack + _NEAR * length
         found.append(middle + spread(-reach, reach, for_an_event * (1 + 2 * slack / length)))
@@ -131,16 +131,11 @@ def _labels_at(source: Source, stream: Stream, middles: np.ndarray) -> np.ndarra
     return np.where(distances <= _NEAR * length + 0.5, events, labels)
 
 
-def _events_of(source: Source, stream: Stream) -> np.ndarray:
-    labels = stream.runs["label"]
-    return stream.runs[(labels != NO_CLASS) & source.is_event[labels]]
-
-
 def _nearest_events(
     source: Source, stream: Stream, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each time, the class of the nearest event, and the distance to its middle and slack."""
-    if not len(events := _events_of(source, stream)):
+    if not len(events := events_among(stream.runs, source.is_event)):
         return np.full(len(times), NO_CLASS), np.full(len(times), np.inf)
     after = np.searchsorted(events["middle"], times)
     both = events[np.clip([after - 1, after], 0, len(events) - 1)]

@@ -13,7 +13,7 @@ from paretolearn.data.signals.cutting import copies_linked
 from paretolearn.data.signals.takes import Take
 from paretolearn.data.table import listed
 from paretolearn.evaluation.splitting import Fold, folds_of
-from paretolearn.events.streams import NO_CLASS, Source
+from paretolearn.events.streams import Source, events_among
 
 N_FOLDS = 3
 
@@ -103,7 +103,7 @@ def _thirds(source: Source, number: int) -> list[Take]:
     take, runs = source.takes[number], source.runs[number]
     if len(take) < _SHORTEST_TO_SPLIT * source.length:
         return [take]
-    events = runs[(runs["label"] != NO_CLASS) & source.is_event[runs["label"]]]
+    events = events_among(runs, source.is_event)
     cuts = np.arange(1, N_FOLDS) * len(take) // N_FOLDS
     if len(events) > 1:
         firsts = np.unique((np.arange(1, N_FOLDS) * len(events) // N_FOLDS).clip(1))

@@ -26,7 +26,7 @@ _GAPS = (0.25, 1.5)
 _TAKES_IN_A_STREAM = 64
 _LOUDEST_NOISE = 0.25  # the usual deviation of the noise, over that of an event
 _SHARE_IN_ONE_WINDOW = 0.6
-_FEW = 0.1
+_SHARE_OF_VERY_SHORT_EVENTS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,12 +121,12 @@ class Source:
     @cached_property
     def shortest_event(self) -> float:
         """In samples, leaving out a few very short ones."""
-        return float(np.quantile(self._event_sizes, _FEW)) if self.n_events else 0
+        sizes = self._event_sizes
+        return float(np.quantile(sizes, _SHARE_OF_VERY_SHORT_EVENTS)) if len(sizes) else 0
 
     @cached_property
     def _event_sizes(self) -> np.ndarray:
-        runs = np.concatenate(self.runs)
-        events = runs[(runs["label"] != NO_CLASS) & self.is_event[runs["label"]]]
+        events = events_among(np.concatenate(self.runs), self.is_event)
         return events["stop"] - events["start"]
 
     @cached_property
@@ -231,6 +231,10 @@ class Source:
         """A channel of whole numbers must stay one, or the model would convert it."""
         are_whole = [~(take.samples % 1 > 0).any(axis=1) for take in self.takes]
         return np.all(are_whole, axis=0)
+
+
+def events_among(runs: np.ndarray, is_event: np.ndarray) -> np.ndarray:
+    return runs[(runs["label"] != NO_CLASS) & is_event[runs["label"]]]
 
 
 def background_among(background: Any, classes: np.ndarray) -> list[Any]:

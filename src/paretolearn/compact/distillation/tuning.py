@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.optimize import Bounds, minimize
@@ -22,6 +21,7 @@ from paretolearn.compact.examples import Examples
 from paretolearn.compact.networks.shape import Shape
 from paretolearn.compact.networks.training import Weights, train
 from paretolearn.compact.training_data import Stream
+from paretolearn.evaluation.uncertainty import of_mean, standard_error
 from paretolearn.pareto.front import ENOUGH_GROUPS
 from paretolearn.search.driver import Driver
 
@@ -63,12 +63,13 @@ class Result(NamedTuple):
         gains = other.losses - self.losses
         margin = gains.std() / len(gains) ** 0.5
         if groups is not None:
-            of_groups = pd.Series(gains).groupby(groups)
-            if (n_groups := of_groups.ngroups) < 2:
+            names, units = np.unique(groups, return_inverse=True)
+            if (n_groups := len(names)) < 2:
                 return False
-            if n_groups == 2 or (of_groups.sum() <= 0).any():  # two would often agree by chance
-                influences = (of_groups.sum() - gains.mean() * of_groups.size()) / len(gains)
-                margin = (np.square(influences).sum() * n_groups / (n_groups - 1)) ** 0.5
+            # Two groups would often both gain by chance.
+            if n_groups == 2 or (np.bincount(units, gains) <= 0).any():
+                evenly = np.ones(len(gains))
+                margin = standard_error(*(of_mean(r.losses, evenly, units) for r in (self, other)))
                 margin *= stats.t.ppf(0.95, n_groups - 1) if n_groups < ENOUGH_GROUPS else 1
         return gains.mean() > max(margin, _LEAST_GAIN * other.losses.mean())
 
